@@ -1,0 +1,2 @@
+# Every site is honest
+name: none

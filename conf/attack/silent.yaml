@@ -1,0 +1,3 @@
+# Never answers
+_target_: hedgerow.client.attacks.weights.silent
+name: silent

@@ -1,0 +1,4 @@
+# Sends a large random model
+_target_: hedgerow.client.attacks.weights.untargeted
+name: untargeted
+eta: 10.0

@@ -1,0 +1,3 @@
+# 1,797 small handwritten digits; no download
+_target_: hedgerow.data.bundled.digits
+name: digits

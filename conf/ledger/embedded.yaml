@@ -1,0 +1,2 @@
+# The contract on an in-process chain, and artifacts in the run folder
+name: embedded

@@ -1,0 +1,8 @@
+# As scattering, plus a frozen public ResNet-18; downloads 47 MB
+_target_: hedgerow.models.networks.backbone
+name: backbone
+pooling: rings
+calibration: [centre, scale, decorrelate]
+recipe:
+  plain: {lr: 2.0, momentum: 0.9, epochs: 1, batch_size: 64}
+  private: {lr: 10.0, momentum: 0.5, epochs: 4, batch_size: 512, clip: 0.3, noise_limit: 1.5, average: 0.4}

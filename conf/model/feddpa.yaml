@@ -1,0 +1,6 @@
+# The network of the FedDPA paper
+_target_: hedgerow.models.networks.feddpa
+name: feddpa
+recipe:
+  plain: {lr: 0.05, epochs: 1, batch_size: 32}
+  private: {lr: 0.5, epochs: 2, batch_size: 128, clip: 1.0, noise_limit: 0.1, average: 0.2}

@@ -1,0 +1,3 @@
+# Equal random shares
+_target_: hedgerow.data.partitions.iid
+name: iid

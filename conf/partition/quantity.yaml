@@ -1,0 +1,4 @@
+# Quantity skew: sizes follow Dirichlet(alpha)
+_target_: hedgerow.data.partitions.quantity
+name: quantity
+alpha: 2.0

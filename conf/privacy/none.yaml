@@ -1,0 +1,2 @@
+# No differential privacy
+name: none

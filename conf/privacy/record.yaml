@@ -1,0 +1,2 @@
+# DP-SGD: hides each record, or each patient
+name: record

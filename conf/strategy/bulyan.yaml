@@ -1,0 +1,3 @@
+# Repeated Krum, then a mean around each coordinate's median
+_target_: hedgerow.strategies.bulyan
+name: bulyan

@@ -1,0 +1,3 @@
+# The plain mean; one attacker controls it
+_target_: hedgerow.strategies.fedavg
+name: fedavg

@@ -1,0 +1,3 @@
+# The one update closest to its neighbours
+_target_: hedgerow.strategies.krum
+name: krum

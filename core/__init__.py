@@ -1,0 +1,1 @@
+"""Parameter layout, errors, randomness and durable files."""

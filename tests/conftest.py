@@ -1,0 +1,19 @@
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """Under CI a skip is a failure, unless it is for data that are kept outside the project."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and "../shared/data" not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"skipped under CI: {report.longrepr}"
+    return report
