@@ -1,0 +1,60 @@
+"""What a data source returns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+
+import torch
+from torch import Tensor
+
+from ..conf.schema import Spec
+
+
+@dataclass(frozen=True)
+class Records:
+    """Inputs with their labels, one row a record.
+
+    Inputs are float32 in about [-1, 1], or uint8 images (channels first), which models scale to that range.
+    Labels are class indices, or float32 columns for the other targets.
+    """
+
+    inputs: Tensor
+    labels: Tensor
+    patients: Tensor | None = None
+    """An int64 for each record that depends on its patient's identifier alone: see `patient_ids`."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: Tensor | slice) -> "Records":
+        return Records(self.inputs[rows], self.labels[rows], None if self.patients is None else self.patients[rows])
+
+    @property
+    def units(self) -> int:
+        """How many patients there are; without a patient column, how many records."""
+        return len(self) if self.patients is None else len(self.patients.unique())
+
+    def to(self, device: torch.device) -> "Records":
+        """Inputs and labels on `device`. Patients stay on the CPU, where sampling happens."""
+        return Records(self.inputs.to(device), self.labels.to(device), self.patients)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """One pool of records to partition, or the records of each named site.
+
+    `val` and `test` are public or the coordinator's own: figures measured on them go into the run folder.
+    """
+
+    spec: Spec
+    train: Records | Mapping[str, Records]
+    val: Records | None = None
+    test: Records | None = None
+
+
+def patient_ids(identifiers: Sequence[str]) -> Tensor:
+    """A stable int64 for each identifier."""
+    ids = {
+        text: int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True) for text in set(identifiers)
+    }
+    return torch.tensor([ids[text] for text in identifiers], dtype=torch.int64)
