@@ -1,0 +1,1 @@
+"""Plans, accounts, clipping and noise."""
