@@ -1,0 +1,1 @@
+"""The Solidity contract and its compiled artifact."""

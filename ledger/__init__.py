@@ -1,0 +1,1 @@
+"""Store, chain, manifests and signatures."""

@@ -1,0 +1,88 @@
+"""The coordinator's signed transactions. Each is saved before it is sent, so none is ever signed twice."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import rlp
+from eth_hash.auto import keccak
+
+from ..core.errors import RecordError
+from ..core.files import write_atomically
+from .contract import explain
+from .embedded import EmbeddedNode
+from .manifest import Pointer
+from .node import Node, RevertedError
+from .patience import patiently
+from .signing import Signer
+from .store import Folder
+
+
+def saved(folder: Folder) -> Iterator[tuple[str, bytes]]:
+    """The names and bytes of the transactions in a ledger's folder, in order."""
+    chain = folder / "chain"
+    names = sorted(path.name for path in chain.iterdir() if path.name.endswith(".rlp")) if chain.exists() else []
+    for number, name in enumerate(names):
+        if name != f"{number:06}.rlp":
+            raise RecordError(f"chain/{number:06}.rlp is missing")
+        yield name, (chain / name).read_bytes()
+
+
+def replay(folder: Folder, pointer: Pointer) -> EmbeddedNode:
+    """The chain that the saved transactions build."""
+    node = EmbeddedNode(pointer.coordinator, pointer.chain_id)
+    for name, raw in saved(folder):
+        try:
+            node.submit(raw)
+        except RevertedError as error:
+            raise RecordError(f"chain/{name} is refused by the contract: {explain(error.data)}") from None
+        except RecordError as error:
+            raise RecordError(f"chain/{name} is damaged: {error}") from None
+    return node
+
+
+def created_address(sender: str, raw: bytes) -> str:
+    """The address of the contract that the transaction `raw` deploys."""
+    return f"0x{keccak(rlp.encode([bytes.fromhex(sender[2:]), rlp.decode(raw)[0]]))[12:].hex()}"
+
+
+class Sender:
+    """Signs, saves and submits. On an embedded chain, saving is the commit."""
+
+    def __init__(self, node: Node, signer: Signer, folder: Path, patience: float) -> None:
+        self._node, self._signer, self._folder, self._patience = node, signer, folder, patience
+        self.count = 0
+
+    def catch_up(self) -> bytes | None:
+        """See that the chain has every saved transaction. Returns the first, which is the deployment."""
+        raws = [raw for _, raw in saved(self._folder)]
+        self.count = len(raws)
+        # A remote node keeps its own past, but may never have got the last one.
+        for raw in raws if isinstance(self._node, EmbeddedNode) else raws[-1:]:
+            self._submit(raw)
+        return raws[0] if raws else None
+
+    def send(self, to: str | None, data: bytes) -> tuple[bytes, int]:
+        """The signed transaction, and the gas that it used."""
+        try:
+            fees = patiently(lambda: self._node.fees(self._signer.address, to, data), self._patience)
+        except RevertedError as error:
+            raise RecordError(f"the contract refuses the transaction: {explain(error.data)}") from None
+        chain_id = self._node.chain_id
+        fields: list[Any] = [
+            fees["nonce"],
+            fees["gasPrice"],
+            fees["gas"],
+            bytes.fromhex((to or "")[2:]),
+            0,
+            data,
+        ]
+        signature = bytes.fromhex(self._signer.sign(keccak(rlp.encode([*fields, chain_id, 0, 0]))))
+        parity, r, s = signature[64] - 27, int.from_bytes(signature[:32]), int.from_bytes(signature[32:64])
+        raw = rlp.encode([*fields, 2 * chain_id + 35 + parity, r, s])  # EIP-155
+        write_atomically(self._folder / "chain" / f"{self.count:06}.rlp", raw)
+        self.count += 1
+        return raw, self._submit(raw)
+
+    def _submit(self, raw: bytes) -> int:
+        return patiently(lambda: self._node.submit(raw), self._patience)
