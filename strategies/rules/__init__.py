@@ -1,0 +1,1 @@
+"""Aggregation rules: pure functions over an (n, d) tensor of updates."""

@@ -1,0 +1,106 @@
+"""Rules that treat each coordinate on its own."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from .base import Aggregate, needs_sites
+from .geometry import combine, require_finite
+
+_LARGEST_NETWORK = 128
+_SAMPLE = 4096
+
+
+@cache
+def _comparisons(count: int, low: int, high: int) -> list[tuple[int, int, bool, bool]]:
+    """Batcher's merge exchange, less what ranks `low` to `high` do not need: (i, j, keep min, keep max)."""
+    pairs = []
+    top = 1 << max(0, (count - 1).bit_length() - 1)
+    bit = top
+    while bit:
+        limit, match, gap = top, 0, bit
+        while True:
+            pairs += [(i, i + gap) for i in range(count - gap) if i & bit == match]
+            if limit == bit:
+                break
+            limit, match, gap = limit // 2, bit, limit - bit
+        bit //= 2
+    needed, kept = set(range(low, high)), []
+    for i, j in reversed(pairs):
+        if i in needed or j in needed:
+            kept.append((i, j, i in needed, j in needed))
+            needed |= {i, j}
+    return kept[::-1]
+
+
+def by_rank(rows: Sequence[Tensor], low: int, high: int, reduce: Callable[[list[Tensor]], Tensor]) -> Tensor:
+    """`reduce` of the values ranked `low` to `high` - 1 in each coordinate.
+
+    Sorting runs as whole-row minima and maxima over blocks that fit the cache, far faster than a sort.
+    """
+    result = torch.empty_like(rows[0])
+    width = 2**16 if result.device.type == "cpu" else 2**22
+    scratch = result.new_empty(len(rows) + 1, min(width, len(result)))
+    for start in range(0, len(result), width):
+        lanes = [row[start : start + width] for row in rows]
+        if len(rows) > _LARGEST_NETWORK:
+            lanes = list(torch.stack(lanes, 1).sort().values.T)
+        else:
+            free, owned = list(scratch[:, : len(lanes[0])]), [False] * len(rows)
+            for i, j, minimum, maximum in _comparisons(len(rows), low, high):
+                first, second = lanes[i], lanes[j]
+                if minimum:
+                    lanes[i] = torch.minimum(first, second, out=free.pop())
+                if maximum:
+                    lanes[j] = torch.maximum(first, second, out=second if owned[j] else free.pop())
+                if minimum and owned[i]:
+                    free.append(first)
+                owned[i], owned[j] = owned[i] or minimum, owned[j] or maximum
+        result[start : start + width] = reduce(lanes[low:high])
+    require_finite(result)
+    return result
+
+
+def mean_of(lanes: list[Tensor]) -> Tensor:
+    if len(lanes) == 1:
+        return lanes[0]
+    total = lanes[0] / len(lanes)
+    for lane in lanes[1:]:
+        total.add_(lane, alpha=1 / len(lanes))
+    return total
+
+
+def _middle(updates: Tensor, trim: int) -> Aggregate:
+    count = len(updates)
+    sample = updates[:, :: max(1, updates.shape[1] // _SAMPLE)].cpu()
+    ordered = sample.sort(0).values
+    inside = ((sample >= ordered[trim]) & (sample <= ordered[count - trim - 1])).double()
+    shares = (inside / inside.sum(0).clamp(min=1)).mean(1)
+    return Aggregate(by_rank(list(updates), trim, count - trim, mean_of), shares, 1 - inside.mean(1))
+
+
+@needs_sites(1, 1)
+def fedavg(updates: Tensor, *, weights: Tensor | None = None) -> Aggregate:
+    """The plain mean (McMahan et al., 2017). One attacker controls it."""
+    shares = torch.ones(len(updates), dtype=torch.float64) if weights is None else weights.double()
+    shares = shares / shares.sum()
+    update = combine(shares, updates)
+    require_finite(update)
+    return Aggregate(update, shares)
+
+
+@needs_sites(2, 1)
+def trimmed_mean(updates: Tensor, *, f: int) -> Aggregate:
+    """In each coordinate, the mean without the f lowest and the f highest values.
+
+    Tolerates f attackers when n ≥ 2f + 1 (Yin et al., 2018). A site's score is how often it was trimmed.
+    """
+    return _middle(updates, f)
+
+
+@needs_sites(2, 1)
+def median(updates: Tensor, *, f: int = 0) -> Aggregate:
+    """The median of each coordinate. Tolerates f attackers when n ≥ 2f + 1 (Yin et al., 2018)."""
+    return _middle(updates, (len(updates) - 1) // 2)
