@@ -1,0 +1,58 @@
+"""The `hedgerow` command. Each subcommand's module is imported only when it runs, so help is instant."""
+
+import argparse
+import importlib
+import logging
+import os
+import pkgutil
+import sys
+from collections.abc import Sequence
+
+from ..core.errors import HedgerowError, SettingError
+from . import parsers
+
+QUIET_ENVIRONMENT = {
+    "FLWR_TELEMETRY_ENABLED": "0",
+    "FLWR_DISABLE_UPDATE_CHECK": "1",
+    "FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+}
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("hedgerow", description="Robust, private and provable federated learning.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    # In reverse alphabetical order, `run` comes first.
+    for name in sorted((module.name for module in pkgutil.iter_modules(parsers.__path__)), reverse=True):
+        importlib.import_module(f"{parsers.__name__}.{name}").register(commands)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = build_parser()
+    options, rest = parser.parse_known_args(arguments)
+    if rest and (not hasattr(options, "overrides") or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:
+        options.overrides += rest
+    os.environ.update(QUIET_ENVIRONMENT)
+    logging.getLogger("hedgerow").addHandler(logging.lastResort or logging.NullHandler())
+    module, _, function = options.handler.partition(".")
+    try:
+        return getattr(importlib.import_module(f".{module}", __package__), function)(options) or 0
+    except HedgerowError as error:
+        print(f"hedgerow: {error}", file=sys.stderr)
+        return 2 if isinstance(error, SettingError) else 1
+    except KeyboardInterrupt as interrupt:
+        print(f"hedgerow: {str(interrupt) or 'Stopped.'}", file=sys.stderr)
+        return 130
+    except OSError as error:
+        if error.filename is None and not isinstance(error, BrokenPipeError):
+            raise
+        print(f"hedgerow: {error.filename or 'output'}: {error.strerror}.", file=sys.stderr)
+        return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,74 @@
+"""`hedgerow run` and `hedgerow resume`."""
+
+import shlex
+import sys
+from argparse import Namespace
+
+from ..core.errors import HedgerowError
+from ..core.folders import RunFolder
+from ..core.results import Summary
+from ..runtime import lifecycle
+from ..runtime.sweep import Sweep
+from .progress import display
+from .text import table
+
+
+def run(options: Namespace) -> int:
+    if options.multirun:
+        return _sweep(Sweep.of(options.overrides))
+    with display() as shown:
+        summary = lifecycle.run(options.overrides, shown.observer)
+    if shown.folder:
+        print_summary(summary, shown.folder)
+    return 0
+
+
+def resume(options: Namespace) -> None:
+    with display() as shown:
+        summary = lifecycle.resume(options.path, shown.observer)
+    print_summary(summary, RunFolder(options.path))
+
+
+def _figures(summary: Summary) -> list[tuple[str, str]]:
+    rows = []
+    if summary.accuracy is not None:
+        rows.append(("Accuracy", f"{summary.accuracy:.1%}"))
+    elif summary.loss is not None:
+        rows.append(("Loss", f"{summary.loss:.4g}"))
+    if summary.attack_success is not None:
+        rows.append(("Attack success", f"{summary.attack_success:.1%}"))
+    return [
+        *rows,
+        (
+            "Privacy",
+            "none" if summary.epsilon is None else f"ε = {summary.epsilon:.2f}, δ = {summary.delta:g}",
+        ),
+    ]
+
+
+def print_summary(summary: Summary, folder: RunFolder) -> None:
+    rows = [
+        *_figures(summary),
+        ("Model", str(folder.model)),
+        ("Model CID", summary.model_cid),
+        ("Head", summary.head),
+    ]
+    rows.append(("Private state", f"{folder.private} (keys and personal models: do not share)"))
+    print(f"\nFinished {summary.rounds} rounds.\n{table(rows)}")
+    print(f"\nNext:\n  hedgerow verify {shlex.quote(str(folder.path))}")
+
+
+def _sweep(sweep: Sweep) -> int:
+    """One impossible combination does not stop the others."""
+    failures = 0
+    for number, job in enumerate(sweep.jobs, 1):
+        print(f"[{number}/{len(sweep.jobs)}] {job.name}", end="  ", flush=True)
+        try:
+            print("  ".join(f"{name.lower()} {value}" for name, value in _figures(job.finish())), flush=True)
+        except HedgerowError as error:
+            failures += 1
+            print(flush=True)
+            print(f"hedgerow: {error}", file=sys.stderr)
+    done = len(sweep.jobs) - failures
+    print(f"\n{done} of {len(sweep.jobs)} runs finished.\n\nNext:\n  hedgerow report {shlex.quote(str(sweep.folder))}")
+    return 1 if failures else 0

@@ -1,0 +1,1 @@
+"""What a dishonest site can send."""

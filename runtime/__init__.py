@@ -1,0 +1,1 @@
+"""Plan, run and resume; host the two Flower apps."""

@@ -1,0 +1,63 @@
+"""A simulated consortium: the data of each site, and who attacks."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..conf.schema import Settings
+from ..core.catalogue import Catalogue
+from ..core.errors import DataError, SettingError
+from ..core.randomness import derive
+from ..data.holdout import hold_out
+from ..data.partitions import deal
+from ..data.records import Dataset, Records
+
+DEFAULT_SITES = 10
+
+
+def load_dataset(settings: Settings, catalogue: Catalogue) -> Dataset:
+    dataset = catalogue.bind("data", settings.data.name, settings.data.options)()
+    if not isinstance(dataset, Dataset):
+        raise SettingError(f"data={settings.data.name} gave a {type(dataset).__name__}. Return a Dataset.")
+    if settings.data.split == "val" and dataset.val is None:
+        raise SettingError(f"data.split=val, but data={settings.data.name} has no such split. Set data.split=test.")
+    return dataset
+
+
+@dataclass(frozen=True)
+class Consortium:
+    dataset: Dataset
+    sites: dict[str, tuple[Records, Records]]
+    """Each site's training records and held-out records, by name."""
+    attackers: list[str]
+
+    @classmethod
+    def simulate(cls, settings: Settings, catalogue: Catalogue) -> "Consortium":
+        dataset = load_dataset(settings, catalogue)
+        if isinstance(dataset.train, Mapping):
+            shares = dict(sorted(dataset.train.items()))
+            if settings.sites not in (None, len(shares)):
+                raise SettingError(f"sites={settings.sites}, but the data name {len(shares)} sites. Leave sites out.")
+        else:
+            partition = catalogue.bind("partition", settings.partition.name, settings.partition.options)
+            shares = deal(dataset.train, settings.sites or DEFAULT_SITES, partition, settings.seed)
+        key = derive(str(settings.seed).encode(), "holdout")
+        sites = {name: hold_out(records, settings.data.holdout, key) for name, records in shares.items()}
+        for name, records in shares.items():
+            if not len(records):
+                raise DataError(f"Site {name} has no records. Remove it, or give it data.")
+        return cls(dataset, sites, _attackers(settings, list(sites)))
+
+
+def _attackers(settings: Settings, sites: list[str]) -> list[str]:
+    """The last sites by name."""
+    count = settings.attack.count
+    if settings.attack.name == "none":
+        if count or settings.attack.options:
+            key = "count" if count else next(iter(settings.attack.options))
+            value = count or settings.attack.options[key]
+            raise SettingError(f"attack.{key}={value} is set, but no attack is. Add one, such as attack=untargeted.")
+        return []
+    count = max(1, (len(sites) - 1) // 3) if count is None else count
+    if count >= len(sites):
+        raise SettingError(f"attack.count={count} leaves none of the {len(sites)} sites honest. Lower it.")
+    return sites[len(sites) - count :]

@@ -1,0 +1,79 @@
+"""A Flower Grid whose nodes are threads of this process."""
+
+import itertools
+from collections.abc import Collection, Iterable, Mapping
+from concurrent.futures import Executor
+
+from flwr.app import Context, Message, RecordDict
+from flwr.clientapp import ClientApp
+from flwr.serverapp import Grid
+from flwr.supercore.run import Run
+from flwr.supercore.task_identity import TaskIdentity
+
+_COORDINATOR = 1
+
+
+def identify() -> None:
+    """Flower builds no `Message` until these ids, which are not public API, are set."""
+    TaskIdentity.task_id = TaskIdentity.run_id = TaskIdentity.node_id = _COORDINATOR
+
+
+def server_context() -> Context:
+    return Context(_COORDINATOR, _COORDINATOR, {}, RecordDict(), {})
+
+
+class LocalGrid(Grid):
+    """Every node answers, so there is no deadline. The nodes in `last` are asked after all others have replied."""
+
+    def __init__(
+        self,
+        app: ClientApp,
+        nodes: Mapping[int, Mapping[str, str | int]],
+        pool: Executor,
+        last: Collection[int] = (),
+    ) -> None:
+        identify()
+        self._app, self._pool, self._last = app, pool, last
+        self._contexts = {
+            node: Context(_COORDINATOR, node, dict(config), RecordDict(), {}) for node, config in nodes.items()
+        }
+        self._replies: dict[str, Message] = {}
+        self._ids = map(str, itertools.count())
+        self._run = Run.create_empty(_COORDINATOR)
+
+    def set_run(self, run: Run) -> None:
+        self._run = run
+
+    @property
+    def run(self) -> Run:
+        return self._run
+
+    def create_message(
+        self,
+        content: RecordDict,
+        message_type: str,
+        dst_node_id: int,
+        group_id: str,
+        ttl: float | None = None,
+    ) -> Message:
+        return Message(content, dst_node_id, message_type, ttl=ttl, group_id=group_id)
+
+    def get_node_ids(self) -> Iterable[int]:
+        return list(self._contexts)
+
+    def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
+        replies = {next(self._ids): reply for reply in self.send_and_receive(messages)}
+        self._replies |= replies
+        return list(replies)
+
+    def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
+        return [self._replies.pop(name) for name in message_ids if name in self._replies]
+
+    def send_and_receive(self, messages: Iterable[Message], *, timeout: float | None = None) -> Iterable[Message]:
+        waves: tuple[list[Message], list[Message]] = [], []
+        for message in messages:
+            waves[message.metadata.dst_node_id in self._last].append(message)
+        return [reply for wave in waves for reply in self._pool.map(self._deliver, wave)]
+
+    def _deliver(self, message: Message) -> Message:
+        return self._app(message, self._contexts[message.metadata.dst_node_id])
