@@ -58,3 +58,12 @@ def patient_ids(identifiers: Sequence[str]) -> Tensor:
         text: int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True) for text in set(identifiers)
     }
     return torch.tensor([ids[text] for text in identifiers], dtype=torch.int64)
+
+
+def joined(parts: Sequence[Records]) -> Records:
+    """The records of all `parts`, which are at least one."""
+    if len(parts) == 1:
+        return parts[0]
+    patients = [part.patients for part in parts if part.patients is not None]
+    inputs, labels = torch.cat([part.inputs for part in parts]), torch.cat([part.labels for part in parts])
+    return Records(inputs, labels, torch.cat(patients) if patients else None)
