@@ -3,6 +3,7 @@ import os
 import pytest
 
 pytest.register_assert_rewrite("support")
+pytest_plugins = ["support.services"]
 
 
 @pytest.fixture(autouse=True)
