@@ -9,12 +9,13 @@ import torch
 from ..core.files import write_atomically
 from ..core.layout import State, encode, within_limits
 from ..data.records import Records
-from ..models.evaluation import score
+from ..models.evaluation import confusion, score
 from ..models.network import OFFSETS
 from .personal import personal_mask, prior_offsets
 from .training import Lesson
 
 FORMAT = 1
+PERSONAL = "personal.safetensors"
 
 
 def personal_model(lesson: Lesson, features: Records, personal: State) -> State:
@@ -41,11 +42,12 @@ def write_results(folder: Path, lesson: Lesson, features: Records, held_out: Rec
     network, models = lesson.workshop.network, {"global": lesson.parent}
     if lesson.task.personalization.name != "none":
         models["personal"] = personal_model(lesson, features, personal)
-        write_atomically(folder / "personal.safetensors", encode(models["personal"]), private=True)
+        write_atomically(folder / PERSONAL, encode(models["personal"]), private=True)
     if len(held_out):
         scores: dict[str, object] = {"format": FORMAT, "held_out": len(held_out)}
         inputs = network.features(held_out.inputs)
         for name, model in models.items():
             network.load(model)
-            scores[name] = asdict(score(network.outputs(inputs), held_out.labels, network.spec))
+            measured = network.outputs(inputs), held_out.labels, network.spec
+            scores[name] = asdict(score(*measured)) | {"confusion": confusion(*measured)}
         write_atomically(folder / "scores.json", json.dumps(scores, indent=1).encode(), private=True)

@@ -37,3 +37,12 @@ def score(outputs: Tensor, labels: Tensor, spec: Spec) -> Scores:
         right = outputs.argmax(1) == labels if spec.target == "class" else (outputs > 0) == labels.bool()
         accuracy = right.to(torch.float64).mean().item()
     return Scores(accuracy, loss if math.isfinite(loss) else None)
+
+
+def confusion(outputs: Tensor, labels: Tensor, spec: Spec) -> list[list[int]] | None:
+    """Counts with a row for each true class and a column for each predicted one. None for other targets."""
+    if spec.target != "class":
+        return None
+    classes = len(spec.outputs)
+    cells = labels.cpu() * classes + outputs.argmax(1).cpu()
+    return cells.bincount(minlength=classes**2).view(classes, classes).tolist()
