@@ -1,5 +1,7 @@
 """How well a model does on some records, with 95 % intervals. A figure is None where it is undefined."""
 
+from typing import Literal
+
 from pydantic import BaseModel
 
 
@@ -31,3 +33,15 @@ class Assessment(BaseModel):
     outputs: list[OutputFigures] = []
     confusion: list[list[int]] | None = None
     """Rows are true classes, and columns predicted ones."""
+
+
+class Benefit(BaseModel):
+    """`benefit.json`: whether joining helped one site. It describes the site's own records, so it stays there."""
+
+    format: Literal[1] = 1
+    site: str
+    trained_on: int
+    models: dict[str, Assessment]
+    """By name: `alone`, `global`, and where the run has them `alone_private` and `personal`."""
+    gains: dict[str, Estimate | None]
+    """How much less error each other model makes than `alone`, on the same held-out records."""

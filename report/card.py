@@ -13,6 +13,7 @@ from ..core.files import write_atomically
 from . import words
 
 JSON, MARKDOWN = "model-card.json", "model-card.md"
+_CAUTION = "The model has not been clinically validated. Test it on your own population before relying on it."
 
 
 class ModelCard(BaseModel):
@@ -33,6 +34,8 @@ class ModelCard(BaseModel):
     split: str
     evaluation: Assessment | None
     """The final model on that split of the public or coordinator-owned data."""
+    personal: str | None = None
+    """The site whose personal model this is. The CID and head are then those of the global model that it came from."""
 
 
 def read_card(folder: Path) -> ModelCard | None:
@@ -72,6 +75,12 @@ def _markdown(card: ModelCard) -> str:
         ("Model CID", card.model_cid),
         ("Head", card.head),
     ]
+    if card.personal:
+        facts[-3:-1] = [
+            ("Privacy", f"None: this is the personal model of {card.personal}, adapted without noise. Keep it there."),
+            ("CID of the global model", card.model_cid),
+        ]
+        return f"# Model card\n\n{_table(facts)}\n\n{_CAUTION}\n"
     results = "The coordinator has no evaluation data. Figures on a site's own records stay with that site."
     if card.evaluation:
         figures = [(name, words.estimate(value, kind)) for name, value, kind in words.figures(card.evaluation, spec)]
@@ -79,5 +88,5 @@ def _markdown(card: ModelCard) -> str:
     return (
         f"# Model card\n\n{_table(facts)}\n\n## Results\n\n{results}\n\n## Use\n\n"
         "In this folder, `hedgerow verify .` replays the training record, and `hedgerow predict . INPUT` runs the "
-        "model.\nIt has not been clinically validated. Test it on your own population before relying on it.\n"
+        f"model.\n{_CAUTION}\n"
     )
