@@ -11,6 +11,9 @@ class Findings:
     replayed: int = 0
     """Rounds whose model was recomputed from the signed updates."""
     head: str | None = None
+    chain_id: int | None = None
+    contract: str | None = None
+    coordinator: str | None = None
     epsilon: float | None = None
     failed_round: int | None = None
     """The first bad round. None if nothing failed, or if the fault is not in one round."""

@@ -11,7 +11,7 @@ from ..ledger.standing import Standing
 from ..strategies.admission import Gate, Signed
 from ..strategies.transition import Step, Transition
 from .findings import Findings
-from .tolerance import Replayed, close, require_same_model
+from .tolerance import Replayed, close, require_same_model, tensors_of
 
 
 def check_links(record: Record, number: int, manifest: Manifest, previous: Manifest | None) -> None:
@@ -32,6 +32,7 @@ class Replay:
     def __init__(self, record: Record, terms: Terms, catalogue: Catalogue, findings: Findings) -> None:
         self._record, self._terms, self._findings = record, terms, findings
         self.standing = Standing(terms)
+        self._names = {member.address: member.name for member in terms.roster}
         self._enrolled: set[str] = set()
         self._model: State | None = None
         self._carried: State | None = {}
@@ -40,18 +41,21 @@ class Replay:
             self._transition = Transition(terms, catalogue)
         except SettingError as error:
             findings.skip(f"the rule and the model: {error} Supply your own copy with --parts FOLDER")
+        self._tensors = self._transition and tensors_of(self._transition.network.state())
 
     def check(self, manifest: Manifest, previous: Manifest | None) -> None:
         number = manifest.round
-        self._follow_roster(number)
+        self.follow_roster(number)
         if number > self._terms.task.rounds:
             raise RecordError(f"the terms allow only {self._terms.task.rounds} rounds")
         data = self._record.fetch(manifest.model)
         parent, self._model = self._model, None if data is None else decode(data)
         if data is None:
             self._findings.skip("models that the store does not hold", number)
+        self._check_tensors()
         if previous is None:
-            self._check_initial_model()
+            if manifest.rule or manifest.sites:
+                raise RecordError("the initial model comes with a rule or with updates")
             return
         if manifest.terms is not None or manifest.rule is None:
             raise RecordError("the manifest has new terms, or no rule")
@@ -65,12 +69,9 @@ class Replay:
         self._replay(manifest, gate, parent)
         self.standing.add(manifest)
 
-    def _follow_roster(self, number: int) -> None:
-        names = (
-            {member.address: member.name for member in self._terms.roster}
-            if number in self._record.history.changes
-            else {}
-        )
+    def follow_roster(self, number: int) -> None:
+        """Apply the enrolments and revocations that came just before round `number`."""
+        names = self._names
         for address, enrolled in self._record.history.changes.get(number, ()):
             if address not in names:
                 raise RecordError(f"{address} was enrolled, and it is not a member under the terms")
@@ -81,12 +82,10 @@ class Replay:
         if number == 0 and len(self._enrolled) != len(self._terms.roster):
             raise RecordError("not every member under the terms was enrolled")
 
-    def _check_initial_model(self) -> None:
-        """Its weights are not compared with the seed's, as initialisation differs between torch versions."""
-        if self._transition and self._model is not None:
-            shapes = {name: value.shape for name, value in self._transition.network.state().items()}
-            if shapes != {name: value.shape for name, value in self._model.items()}:
-                raise RecordError(f"the initial model is not a {self._terms.task.model.name}")
+    def _check_tensors(self) -> None:
+        """The initial weights are not compared with the seed's, as initialisation differs between torch versions."""
+        if self._tensors is not None and self._model is not None and tensors_of(self._model) != self._tensors:
+            raise RecordError(f"the model does not have the tensors of model={self._terms.task.model.name}")
 
     def _check_signed(self, gate: Gate, verdict: Verdict) -> None:
         admitted = verdict.status in ADMITTED
@@ -95,9 +94,11 @@ class Replay:
             if verdict.weight or (verdict.status != "refused" and verdict.update):
                 raise RecordError(f"{verdict.site} is listed as {verdict.status}, yet it has an update or a weight")
         if verdict.update is None or verdict.signature is None:
-            if admitted:
+            if admitted or verdict.update:
                 raise RecordError(f"{verdict.site} is listed as {verdict.status} without a signed update")
             return
+        if verdict.update.cid is None and self._terms.keep == "all":
+            raise RecordError(f"the update of {verdict.site} was not kept, though the terms say to keep all")
         try:
             gate.check_signature(verdict.site, verdict.update.digest, verdict.signature, verdict.epsilon)
             if admitted:
@@ -121,7 +122,7 @@ class Replay:
         if rule.f != f:
             raise RecordError(f"the rule ran with f = {rule.f}, and the terms give f = {f}")
         updates = self._updates(manifest, gate, transition)
-        if transition.carries_state:
+        if transition.carries_state or declared.needs & {"memory", "evidence"}:
             self._carried = None
         if updates is None:
             self._findings.skip("the rule, since the store does not hold the updates", number)
@@ -166,7 +167,7 @@ class Replay:
 
 def _require_same_verdicts(admitted: list[Verdict], step: Step) -> None:
     for verdict, (status, score, weight) in zip(admitted, step.verdicts(), strict=True):
-        on_the_line = close(weight, 0.5 / len(admitted))
+        on_the_line = close(weight, 0.5 / len(admitted)) and verdict.status != "outlier"
         if (verdict.status != status and not on_the_line) or not close(verdict.weight, weight):
             raise RecordError(
                 f"{verdict.site} is listed as {verdict.status} with weight {verdict.weight:.4g}, and the rule "

@@ -35,12 +35,12 @@ def close(recorded: float | None, replayed: float | None) -> bool:
     return abs(recorded - replayed) <= ROUNDING * abs(replayed) + 1e-9
 
 
+def tensors_of(state: State) -> dict[str, tuple[torch.Size, torch.dtype]]:
+    return {name: (value.shape, value.dtype) for name, value in state.items()}
+
+
 def require_same_model(recorded: State, replayed: State, parent: State, layout: Layout, typical: float) -> None:
     """`typical` is the usual size of one value of an update. Tensors outside `layout` must be identical."""
-    if {name: (value.shape, value.dtype) for name, value in recorded.items()} != {
-        name: (value.shape, value.dtype) for name, value in replayed.items()
-    }:
-        raise RecordError("the recorded model does not have the tensors of its parent")
     for name, value in replayed.items():
         if torch.equal(recorded[name], value):
             continue

@@ -1,7 +1,7 @@
 """`hedgerow verify`: recompute a record, and name the first thing in it that is false."""
 
+import re
 import zipfile
-import zlib
 from pathlib import Path
 
 import yaml
@@ -9,11 +9,12 @@ from pydantic import ValidationError
 
 from ..conf.schema import Task
 from ..core.catalogue import Catalogue
-from ..core.errors import RecordError
+from ..core.errors import RecordError, SettingError
 from ..core.folders import RunFolder
 from ..core.results import read_summary
 from ..ledger.cid import cid_of
 from ..ledger.manifest import FOREIGN_DIGEST, Manifest, Terms
+from ..ledger.node import BrokenChainError
 from ..ledger.reader import Record
 from ..ledger.sealing import SealedError
 from ..ledger.sources import Source
@@ -22,11 +23,14 @@ from .rounds import Replay, check_links
 
 
 def verify(source: Source, *, expect: str | None = None, parts: Path | None = None) -> Findings:
-    """Audit a record. `expect` is a head that someone kept; `parts` holds the auditor's own rules and models."""
-    findings = Findings()
+    """Audit a record. `expect` is a kept `HEAD` or `ROUND:HEAD`; `parts` holds the auditor's own rules and models."""
+    findings, expected = Findings(), None if expect is None else _expected(expect)
     try:
         record = source.open()
-        findings.rounds, findings.head = max(record.rounds, 0), record.history.heads[-1].hex()
+        history = record.history
+        findings.rounds, findings.head = max(record.rounds, 0), history.heads[-1].hex()
+        findings.chain_id, findings.contract = history.domain.chain_id, history.domain.contract
+        findings.coordinator = history.coordinator
         try:
             terms, last = _check_rounds(record, Catalogue(parts), findings)
         except SealedError:
@@ -36,15 +40,29 @@ def verify(source: Source, *, expect: str | None = None, parts: Path | None = No
             if source.path is not None and source.path.is_dir():
                 _check_folder(RunFolder(source.path), record, terms, last, findings)
         source.check_files(record)
-        if expect is not None and expect.lower().removeprefix("0x") not in [
-            head.hex() for head in record.history.heads
-        ]:
-            raise RecordError(f"the chain never had the head {expect}")
+        if expected:
+            _check_head(history.heads[1:], *expected, findings)
+    except BrokenChainError as error:
+        findings.failed_round, findings.failure = error.round, str(error)
     except RecordError as error:
         findings.failure = str(error)
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+    except (zipfile.BadZipFile, EOFError) as error:
         findings.failure = f"the exported file is damaged ({error})"
     return findings
+
+
+def _expected(text: str) -> tuple[int | None, bytes]:
+    if not (match := re.fullmatch(r"(?:([0-9]{1,9}):)?(?:0x)?([0-9a-f]{56})", text.strip().lower())):
+        raise SettingError(f"--expect {text} is not a head. Give its 56 hexadecimal digits, or ROUND:HEAD.")
+    return int(match[1]) if match[1] else None, bytes.fromhex(match[2])
+
+
+def _check_head(heads: list[bytes], round_: int | None, head: bytes, findings: Findings) -> None:
+    """`heads` are those after each round."""
+    if head not in (heads if round_ is None else heads[round_ : round_ + 1]):
+        findings.failed_round = None if round_ is None else min(round_, len(heads))
+        when = "" if round_ is None else f" after round {round_}"
+        raise RecordError(f"the chain never had the head {head.hex()}{when}")
 
 
 def _check_rounds(record: Record, catalogue: Catalogue, findings: Findings) -> tuple[Terms | None, Manifest]:
@@ -64,6 +82,9 @@ def _check_rounds(record: Record, catalogue: Catalogue, findings: Findings) -> t
         elif record.fetch(manifest.model) is None:
             findings.skip("models that the store does not hold", number)
         previous = manifest
+    if replay:
+        findings.failed_round = record.rounds + 1
+        replay.follow_roster(record.rounds + 1)
     findings.failed_round = None
     if replay and first.terms:
         findings.epsilon = replay.standing.epsilon()
@@ -99,6 +120,7 @@ def _check_folder(folder: RunFolder, record: Record, terms: Terms | None, last: 
         if not folder.model.exists():
             raise RecordError("model.safetensors is missing")
     if folder.model.exists() and cid_of(folder.model.read_bytes()) != last.model.digest:
+        findings.failed_round = last.round
         raise RecordError(f"model.safetensors is not the model of round {last.round}")
     if terms and folder.config.exists():
         try:

@@ -5,12 +5,17 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from ..audit.verify import verify as audit
+from ..core.errors import SettingError, StateError, UnavailableError
 from .records import source_of
 from .text import printable, spans
 
 
 def verify(options: Namespace) -> int:
-    findings = audit(source_of(options), expect=options.expect, parts=options.parts)
+    try:
+        findings = audit(source_of(options), expect=options.expect, parts=options.parts)
+    except (UnavailableError, StateError) as error:
+        # Exit code 1 accuses the record. A node that is down, or an unreadable key, says nothing about it.
+        raise SettingError(str(error)) from None
     if options.json:
         print(json.dumps({"verdict": findings.verdict} | asdict(findings), indent=1))
         return findings.exit_code
@@ -29,5 +34,6 @@ def verify(options: Namespace) -> int:
         print(f"Roster: {change}")
     if findings.epsilon is not None:
         print(f"ε of the worst site: {findings.epsilon:g}")
+    print(f"Contract {findings.contract} on chain {findings.chain_id}, coordinator {findings.coordinator}")
     print(f"Head: {findings.head}")
     return findings.exit_code

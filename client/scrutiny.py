@@ -10,8 +10,10 @@ from typing import Literal
 from ..conf.schema import Section
 from ..core.errors import DeclinedError, RecordError
 from ..ledger.cid import cid_of
+from ..ledger.contract import Contract
 from ..ledger.links import Entry, first_head, next_head
 from ..ledger.manifest import ADMITTED, Manifest, Terms
+from ..ledger.node import Node
 from ..ledger.sealing import stored_cid
 from ..ledger.signing import Domain, signer_of
 from ..strategies.wire import Claim, Request
@@ -30,6 +32,21 @@ class Trust:
     """The consortium's key, if artifacts are encrypted."""
     on_chain: Callable[[Domain], tuple[str, bytes]] | None = None
     """Reads a contract's coordinator and head through the site's own RPC URL."""
+
+
+def reading_from(node: Node) -> Callable[[Domain], tuple[str, bytes]]:
+    """`Trust.on_chain` for a site that has a node of its own to ask."""
+
+    def read(domain: Domain) -> tuple[str, bytes]:
+        if node.chain_id != domain.chain_id:
+            raise DeclinedError("the run is not on the chain that it agreed to")
+        contract = Contract(node, domain.contract)
+        try:
+            return contract.coordinator(), contract.read("head")
+        except RecordError:
+            raise DeclinedError("the chain does not have Hedgerow's contract at the run's address") from None
+
+    return read
 
 
 class Progress(Section):
@@ -99,13 +116,10 @@ def scrutinise(request: Request, site: str, trust: Trust, known: Progress | None
     manifests = {}
     for manifest, cid in listed:
         if not links.first <= manifest.round <= links.last or entries[manifest.round - links.first].manifest != cid:
-            raise DeclinedError("a manifest is not the one in its ledger entry")
+            raise DeclinedError("a manifest is not the one in its ledger entry, or the consortium's key differs")
         manifests[manifest.round] = manifest
     digest, cid = _model_cids(request.model, trust.key)
-    if links.last not in manifests or (manifests[links.last].model.digest, entries[-1].model) != (
-        digest,
-        cid,
-    ):
+    if links.last not in manifests or (manifests[links.last].model.digest, entries[-1].model) != (digest, cid):
         raise DeclinedError("the model is not the one in the ledger entry")
     if trust.on_chain and trust.on_chain(domain) != (trust.coordinator, heads[-1]):
         raise DeclinedError("the contract does not hold the ledger entry that it was shown")

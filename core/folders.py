@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .errors import SettingError
+from .files import locked
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ class RunFolder:
         return self.private / "sites" / name
 
     def require_unused(self) -> None:
-        if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
+        """A run that was killed before it wrote anything leaves only an empty `ledger/`, which is no obstacle."""
+        if self.path.exists() and (not self.path.is_dir() or any(path != self.ledger for path in self.path.rglob("*"))):
             raise SettingError(
                 f"out={self.path} is not empty, and a run is never overwritten. Choose another folder, or continue "
                 f"that run with `hedgerow resume {self.path}`."
@@ -69,10 +71,11 @@ class RunFolder:
         """Claim the folder. The private state of a deleted run of the same name is moved aside, not lost."""
         self.require_unused()
         try:
-            self.ledger.mkdir(parents=True)
+            self.ledger.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise SettingError(f"out={self.path} cannot be created: {error.strerror}. Choose another folder.") from None
         if self.private.exists():
             names = (Path(f"{self.private}.{number}") for number in itertools.count(1))
-            self.private.rename(next(name for name in names if not name.exists()))
-        self.private.mkdir(mode=0o700)
+            with locked(self.private):
+                self.private.rename(next(name for name in names if not name.exists()))
+        self.private.mkdir(mode=0o700, exist_ok=True)

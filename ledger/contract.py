@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +14,7 @@ from ..contracts.build import ARTIFACT
 from ..core.errors import RecordError
 from .cid import PATTERN
 from .links import Entry, first_head, next_head
-from .node import Node
+from .node import BrokenChainError, Node
 from .signing import Domain
 
 COMPILED = json.loads(ARTIFACT.read_bytes())
@@ -25,6 +26,7 @@ def _types(name: str, side: str = "inputs") -> list[str]:
 
 
 _HASHES = {name: keccak(f"{name}({','.join(_types(name))})".encode()) for name in _ITEMS}
+_EVENTS = {_HASHES[name] for name, item in _ITEMS.items() if item["type"] == "event"}
 
 
 def calldata(function: str, *arguments: object) -> bytes:
@@ -39,7 +41,8 @@ def explain(revert: bytes) -> str:
     """A custom error as `Name(arguments)`."""
     for name, digest in _HASHES.items():
         if _ITEMS[name]["type"] == "error" and revert[:4] == digest[:4]:
-            return f"{name}({', '.join(map(str, decode(_types(name), revert[4:])))})"
+            with suppress(DecodingError):
+                return f"{name}({', '.join(map(str, decode(_types(name), revert[4:])))})"
     return f"0x{revert.hex()}"
 
 
@@ -90,12 +93,16 @@ class Contract:
             raise RecordError(f"the code at {self.address} is not Hedgerow's contract")
         return f"0x{word[12:].hex()}"
 
+    def rounds_announced(self) -> int:
+        """The number of `RoundRecorded` events, whatever code is at the address."""
+        return sum(topics[:1] == [_HASHES["RoundRecorded"]] for topics, _ in self.node.logs(self.address, 0))
+
     def history(self) -> History:
         """The contract's events, checked against the head in its storage."""
         history = History(Domain(self.node.chain_id, self.address), self.coordinator(), self.read("configDigest"))
         head = self.read("head")
         for topics, data in self.node.logs(self.address, self.read("deployedAt")):
-            if len(topics) != 2:
+            if len(topics) != 2 or topics[0] not in _EVENTS:
                 raise RecordError("the contract has an event that its code cannot emit")
             if topics[0] == _HASHES["RoundRecorded"]:
                 history.append(_entry(data, len(history.entries)))
@@ -114,4 +121,4 @@ def _entry(data: bytes, round_: int) -> Entry:
             return entry
     except (DecodingError, UnicodeDecodeError):
         pass
-    raise RecordError(f"what the contract holds for round {round_} is not a pair of CIDs")
+    raise BrokenChainError(f"what the contract holds for round {round_} is not a pair of CIDs", round_)

@@ -8,10 +8,13 @@ from typing import Any
 
 from eth.constants import BLANK_ROOT_HASH, ZERO_ADDRESS, ZERO_HASH32
 from eth.db.atomic import AtomicDB
+from eth.exceptions import VMError
 from eth.vm.execution_context import ExecutionContext
 from eth.vm.forks.shanghai import ShanghaiVM
 from eth.vm.message import Message
+from eth_hash.auto import keccak
 from eth_typing import Address, BlockNumber
+from eth_utils.exceptions import ValidationError
 
 from ..core.errors import RecordError
 from .node import Log, RevertedError
@@ -34,11 +37,15 @@ class EmbeddedNode:
         self._state = ShanghaiVM.get_state_class()(AtomicDB(), context, BLANK_ROOT_HASH)
         self._state.set_balance(self._account, 2**200)
         self._logs: list[tuple[bytes, Log]] = []
+        self._mined: set[bytes] = set()
 
     def fees(self, sender: str, to: str | None, data: bytes) -> dict[str, int]:
         if to is not None:
             self._try(_raw(sender), to, data)
         return {"nonce": self._state.get_nonce(_raw(sender)), "gas": _GAS, "gasPrice": 0}
+
+    def holds(self, raw: bytes) -> bool:
+        return keccak(raw) in self._mined
 
     def submit(self, raw: bytes) -> int:
         try:
@@ -51,16 +58,20 @@ class EmbeddedNode:
             raise RecordError("it is not signed by the coordinator for this chain")
         if transaction.nonce < self._state.get_nonce(self._account):
             raise RecordError("it is repeated or out of order")
-        if not transaction.intrinsic_gas <= transaction.gas <= _GAS or transaction.gas_price > 2**128:
-            raise RecordError("its gas or its price is impossible")
+        if transaction.gas > _GAS or transaction.max_fee_per_gas > 2**128 or transaction.value:
+            raise RecordError("its gas, its price or its value is impossible")
         # On a shared chain the account may have sent other transactions in between.
         self._state.set_nonce(self._account, transaction.nonce)
         self._state.lock_changes()
-        computation = self._state.apply_transaction(transaction)
+        try:
+            computation = self._state.apply_transaction(transaction)
+        except (ValidationError, VMError) as error:
+            raise RecordError(f"no chain would take it ({error})") from None
         if computation.is_error:
             raise RevertedError(computation.output)
         for address, topics, data in computation.get_log_entries():
             self._logs.append((address, ([topic.to_bytes(32) for topic in topics], data)))
+        self._mined.add(keccak(raw))
         return ShanghaiVM.finalize_gas_used(transaction, computation)
 
     def _try(self, sender: Address, to: str, data: bytes) -> bytes:

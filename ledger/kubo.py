@@ -2,28 +2,28 @@
 
 import io
 import ipaddress
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from urllib.parse import urlsplit
 
 from ipfshttpclient import exceptions
 from ipfshttpclient.client import Client
 
 from ..core.errors import RecordError, SettingError, UnavailableError
 from .cid import IMPORT_OPTIONS
-from .patience import public_url
+from .patience import public_url, split_url
 
 _TIMEOUT = 300
 
 
 class KuboStore:
     def __init__(self, url: str) -> None:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise SettingError(f"ledger.ipfs={url} is not a URL. Write it like http://127.0.0.1:5001.")
+        parts = split_url(url, "ledger.ipfs", 5001)
+        # ipfshttpclient passes urllib3 an argument that it ignores. Nothing follows from it for the user.
+        warnings.filterwarnings("ignore", "The 'strict' parameter", FutureWarning, "urllib3")
         self.url = public_url(url)
         port = parts.port or {"http": 80, "https": 443}[parts.scheme]
-        protocol = "ip6" if ":" in parts.hostname else "dns"
+        protocol = "ip6" if ":" in str(parts.hostname) else "dns"
         self._client = Client(
             f"/{protocol}/{parts.hostname}/tcp/{port}/{parts.scheme}",
             base=f"{parts.path.strip('/')}/api/v0".lstrip("/"),
@@ -52,8 +52,10 @@ class KuboStore:
         with self._reaching():
             try:
                 return b"".join(self._client.cat(cid, offline=True, stream=True))
-            except exceptions.ErrorResponse:
-                return None
+            except exceptions.ErrorResponse as error:
+                if "not found" in str(error) or "could not find" in str(error):
+                    return None
+                raise
 
     def is_public(self) -> bool:
         """Whether the node is online with bootstrap peers, or with a peer outside private address ranges."""

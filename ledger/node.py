@@ -17,12 +17,23 @@ class RevertedError(RecordError):
         self.data = data
 
 
+class BrokenChainError(RecordError):
+    """The chain cannot be followed into round `round`."""
+
+    def __init__(self, message: str, round_: int) -> None:
+        super().__init__(message)
+        self.round = round_
+
+
 class Node(Protocol):
     @property
     def chain_id(self) -> int: ...
 
     def fees(self, sender: str, to: str | None, data: bytes) -> dict[str, int]:
         """The `nonce`, `gas` and `gasPrice` for this transaction. Raises `RevertedError` if it would fail."""
+
+    def holds(self, raw: bytes) -> bool:
+        """Whether a signed transaction has reached the chain."""
 
     def submit(self, raw: bytes) -> int:
         """See a signed transaction mined exactly once, and give the gas that it used."""

@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
-from ..core.errors import UnavailableError
+from ..core.errors import SettingError, UnavailableError
 
 T = TypeVar("T")
 
@@ -21,6 +22,16 @@ def patiently(action: Callable[[], T], seconds: float) -> T:
                 raise
         time.sleep(pause)
         pause = min(2 * pause, 10)
+
+
+def split_url(url: str, setting: str, usual_port: int) -> SplitResult:
+    """The parts of an HTTP URL that the user gave for `setting`."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts
+    shown = url.rpartition("@")[2]
+    raise SettingError(f"{setting}={shown} is not a URL. Write it like http://127.0.0.1:{usual_port}.")
 
 
 def public_url(url: str) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ..core.errors import RecordError
+from ..core.errors import RecordError, SettingError
 from .cid import cid_of
 from .contract import History
 from .manifest import Artifact, Manifest
@@ -36,7 +36,12 @@ class Record:
         cid = self.history.entries[round_].manifest
         if (data := self.stored(cid)) is None:
             raise RecordError(f"the manifest of round {round_}, {cid}, is not in the store")
-        return unseal(data, self.key)
+        try:
+            return unseal(data, self.key)
+        except RecordError:
+            if round_:
+                raise
+            raise SettingError("The key given is not the one that this record was encrypted with.") from None
 
     def manifest(self, round_: int) -> Manifest:
         return Manifest.decode(self.manifest_bytes(round_))
@@ -45,7 +50,8 @@ class Record:
         """The plaintext of an artifact, or None if it is not kept."""
         if artifact.cid is None or (stored := self.stored(artifact.cid)) is None:
             return None
-        data = unseal(stored, self.key)
+        # A refused update can be any bytes, so only the CIDs say whether it was encrypted.
+        data = stored if artifact.cid == artifact.digest else unseal(stored, self.key)
         if (artifact.cid if data is stored else cid_of(data), len(data)) != (artifact.digest, artifact.size):
             raise RecordError(f"the artifact {artifact.cid} does not hold the content {artifact.digest}")
         return data

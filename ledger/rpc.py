@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+import rlp
+from eth_account import Account
 from eth_hash.auto import keccak
 from web3 import HTTPProvider
 from web3.types import RPCEndpoint
 
 from ..core.errors import RecordError, SettingError, UnavailableError
 from .node import Log, RevertedError
-from .patience import public_url
+from .patience import public_url, split_url
 
 _MINING_SECONDS = 120
 _BLOCKS_A_QUERY = 2000
@@ -23,8 +25,7 @@ class _AnswerError(UnavailableError):
 
 class RpcNode:
     def __init__(self, url: str) -> None:
-        if not url.startswith(("http://", "https://")):
-            raise SettingError(f"ledger.rpc={url} is not a URL. Write it like http://127.0.0.1:8545.")
+        split_url(url, "ledger.rpc", 8545)
         self.url = public_url(url)
         # web3's own retries would send a transaction again without looking for it first.
         self._provider = HTTPProvider(url, request_kwargs={"timeout": 30}, exception_retry_configuration=None)
@@ -37,8 +38,11 @@ class RpcNode:
                 f"The chain at {self.url} failed ({type(error).__name__}). Start it (`make services`), or set "
                 "ledger.rpc."
             ) from None
-        if not (failure := answer.get("error")):
-            return answer["result"]
+        failure = answer.get("error") if isinstance(answer, dict) else None
+        if not isinstance(failure, dict):
+            if isinstance(answer, dict) and "result" in answer:
+                return answer["result"]
+            raise UnavailableError(f"{self.url} does not answer as an Ethereum JSON-RPC node. Check ledger.rpc.")
         if "revert" in str(failure.get("message")).lower():
             data = failure.get("data")
             data = data.get("result") if isinstance(data, dict) else data
@@ -51,20 +55,17 @@ class RpcNode:
 
     def fees(self, sender: str, to: str | None, data: bytes) -> dict[str, int]:
         call = {"from": sender, "data": f"0x{data.hex()}"} | ({"to": to} if to else {})
-        gas, price = (
-            int(self._ask("eth_estimateGas", call), 16) * 5 // 4,
-            int(self._ask("eth_gasPrice"), 16) * 2,
-        )
-        if int(self._ask("eth_getBalance", sender, "latest"), 16) < gas * price:
-            self._fund(sender)
         return {
+            "gas": int(self._ask("eth_estimateGas", call), 16) * 5 // 4,
+            "gasPrice": int(self._ask("eth_gasPrice"), 16) * 2,
             "nonce": int(self._ask("eth_getTransactionCount", sender, "pending"), 16),
-            "gas": gas,
-            "gasPrice": price,
         }
 
-    def _fund(self, account: str) -> None:
-        """A development chain gives ether for the asking."""
+    def _afford(self, raw: bytes) -> None:
+        """See that the signer of `raw` can pay for it. A development chain gives ether for the asking."""
+        account, (price, gas) = Account.recover_transaction(raw), map(int.from_bytes, rlp.decode(raw)[1:3])
+        if int(self._ask("eth_getBalance", account, "latest"), 16) >= price * gas:
+            return
         for method in ("evm_setAccountBalance", "anvil_setBalance"):
             try:
                 self._ask(method, account, hex(10**21))
@@ -76,9 +77,13 @@ class RpcNode:
             "start again with ledger.account=FILE, a funded key."
         )
 
+    def holds(self, raw: bytes) -> bool:
+        return self._ask("eth_getTransactionByHash", _name(raw)) is not None
+
     def submit(self, raw: bytes) -> int:
-        name = f"0x{keccak(raw).hex()}"
-        if self._ask("eth_getTransactionByHash", name) is None:
+        name = _name(raw)
+        if not self.holds(raw):
+            self._afford(raw)
             self._ask("eth_sendRawTransaction", f"0x{raw.hex()}")
         deadline, pause = time.monotonic() + _MINING_SECONDS, 0.005
         while (receipt := self._ask("eth_getTransactionReceipt", name)) is None:
@@ -101,6 +106,10 @@ class RpcNode:
             span = {"fromBlock": hex(start), "toBlock": hex(min(last, start + _BLOCKS_A_QUERY - 1))}
             for log in self._ask("eth_getLogs", {"address": address} | span):
                 yield [_bytes(topic) for topic in log["topics"]], _bytes(log["data"])
+
+
+def _name(raw: bytes) -> str:
+    return f"0x{keccak(raw).hex()}"
 
 
 def _bytes(text: str) -> bytes:

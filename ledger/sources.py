@@ -1,27 +1,29 @@
 """Where a record is: in a run folder, in an exported file, or on a chain and an IPFS node."""
 
 import re
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
 from ..core.errors import RecordError, SettingError
-from ..core.files import PARTIAL
-from .contract import Contract
+from .archive import open_archive
+from .contract import Contract, History
 from .manifest import Pointer
+from .node import BrokenChainError
 from .reader import Record
 from .signing import read_key
-from .store import Folder, FolderStore
+from .store import Folder, FolderStore, Store
 from .transactions import replay
-
-MOST_MEMBER_BYTES = 8 * 2**30
 
 
 @dataclass(frozen=True)
 class Source:
-    """`path`, or all of `rpc`, `contract` and `ipfs`. For a run folder, the URLs default to those of its run."""
+    """`path`, or all of `rpc`, `contract` and `ipfs`.
+
+    A run folder's URLs default to those of its run. Given with an embedded or exported record, `rpc` is a chain
+    that must hold the same rounds, and `ipfs` is where the artifacts are read from.
+    """
 
     path: Path | None = None
     rpc: str | None = None
@@ -31,22 +33,10 @@ class Source:
 
     def folder(self) -> Folder:
         if self.path is not None and self.path.is_file():
-            try:
-                archive = zipfile.ZipFile(self.path)
-            except zipfile.BadZipFile:
-                raise RecordError(f"{self.path} is not a whole file from `hedgerow ledger export`") from None
-            for member in archive.infolist():
-                if (
-                    member.compress_type != zipfile.ZIP_STORED
-                    or member.flag_bits & 0x41
-                    or member.file_size > MOST_MEMBER_BYTES
-                ):
-                    raise RecordError(f"{member.filename} in {self.path} is compressed, encrypted or over 8 GiB")
-            return zipfile.Path(archive) / "ledger"
+            return open_archive(self.path) / "ledger"
         if self.path is None or not (self.path / "ledger").is_dir():
-            raise SettingError(
-                f"{self.path} holds no ledger. Give a run folder, or a file from `hedgerow ledger export`."
-            )
+            cause = "No run is named" if self.path is None else f"{self.path} holds no ledger"
+            raise SettingError(f"{cause}. Give a run folder, or a file from `hedgerow ledger export`.")
         return self.path / "ledger"
 
     def open(self) -> Record:
@@ -56,21 +46,25 @@ class Source:
                 raise SettingError(
                     "Give a run folder or an exported file; or --rpc URL, --contract 0x... and --ipfs URL."
                 )
-            return _remote(self.rpc, self.contract or "", self.ipfs, key)
+            return Record(_on_chain(self.rpc, self.contract or ""), _kubo(self.ipfs), key)
         folder = self.folder()
         if not (folder / "ledger.json").exists():
             raise RecordError("ledger/ledger.json is missing")
         pointer = Pointer.decode((folder / "ledger.json").read_bytes())
         if self.contract and self.contract.lower() != pointer.contract:
             raise RecordError(f"this is the record of contract {pointer.contract}, not of {self.contract}")
-        history = Contract(replay(folder, pointer), pointer.contract).history()
-        if pointer.embedded:
-            return Record(history, FolderStore(folder / "store"), key)
-        record = _remote(self._url("rpc"), pointer.contract, self._url("ipfs"), key)
-        # The last saved transaction may not have been sent yet.
-        if record.history.heads not in (history.heads, history.heads[:-1]):
-            raise RecordError("the contract on the chain does not hold the rounds that this folder's transactions make")
-        return record
+        history = replayed(folder, pointer)
+        if self.rpc or not pointer.embedded:
+            saved, history = history, _on_chain(self._url("rpc"), pointer.contract)
+            least = len(saved.heads) - 1  # The last saved transaction may not have been sent yet.
+            if len(history.heads) > len(saved.heads):  # A running coordinator has gone on meanwhile.
+                saved = replayed(folder, pointer)
+            shared = sum(ours == theirs for ours, theirs in zip(saved.heads, history.heads, strict=False))
+            if shared < max(least, len(history.heads)):
+                message = "the contract on the chain does not hold the rounds that the saved transactions make"
+                raise BrokenChainError(message, max(shared - 1, 0))
+        store = _kubo(self._url("ipfs")) if self.ipfs or not pointer.embedded else FolderStore(folder / "store")
+        return Record(history, store, key)
 
     def _url(self, name: str) -> str:
         try:
@@ -82,14 +76,23 @@ class Source:
 
     def check_files(self, record: Record) -> None:
         """Check the stored files that no manifest led to, such as those of a round that a crash cut short."""
-        if isinstance(record.store, FolderStore) and record.store.folder.exists():
-            for file in record.store.folder.iterdir():
-                if file.name not in record.checked and not file.name.endswith(PARTIAL):
-                    record.stored(file.name)
+        if isinstance(record.store, FolderStore):
+            for name in sorted(set(record.store.names()) - record.checked):
+                record.stored(name)
 
 
-def _remote(rpc: str, contract: str, ipfs: str, key: bytes | None) -> Record:
-    from .kubo import KuboStore
+def replayed(folder: Folder, pointer: Pointer) -> History:
+    """What the contract holds after the folder's transactions."""
+    return Contract(replay(folder, pointer), pointer.contract).history()
+
+
+def _on_chain(url: str, contract: str) -> History:
     from .rpc import RpcNode
 
-    return Record(Contract(RpcNode(rpc), contract).history(), KuboStore(ipfs), key)
+    return Contract(RpcNode(url), contract).history()
+
+
+def _kubo(url: str) -> Store:
+    from .kubo import KuboStore
+
+    return KuboStore(url)

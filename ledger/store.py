@@ -4,7 +4,7 @@ import zipfile
 from pathlib import Path
 from typing import Protocol
 
-from ..core.files import write_atomically
+from ..core.files import PARTIAL, write_atomically
 
 Folder = Path | zipfile.Path
 """A ledger's folder, on disk or inside an exported file."""
@@ -27,6 +27,10 @@ class FolderStore:
         if not path.exists():
             write_atomically(path, data)
 
+    def names(self) -> list[str]:
+        files = self.folder.iterdir() if self.folder.exists() else ()
+        return [file.name for file in files if not file.name.endswith(PARTIAL)]
+
     def get(self, cid: str) -> bytes | None:
         path = self.folder / cid
-        return path.read_bytes() if path.exists() else None
+        return path.read_bytes() if path.is_file() else None

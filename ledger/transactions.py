@@ -1,6 +1,7 @@
 """The coordinator's signed transactions. Each is saved before it is sent, so none is ever signed twice."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,10 @@ from eth_hash.auto import keccak
 
 from ..core.errors import RecordError
 from ..core.files import write_atomically
-from .contract import explain
+from .contract import Contract, explain
 from .embedded import EmbeddedNode
 from .manifest import Pointer
-from .node import Node, RevertedError
+from .node import BrokenChainError, Node, RevertedError
 from .patience import patiently
 from .signing import Signer
 from .store import Folder
@@ -31,13 +32,16 @@ def saved(folder: Folder) -> Iterator[tuple[str, bytes]]:
 def replay(folder: Folder, pointer: Pointer) -> EmbeddedNode:
     """The chain that the saved transactions build."""
     node = EmbeddedNode(pointer.coordinator, pointer.chain_id)
-    for name, raw in saved(folder):
-        try:
-            node.submit(raw)
-        except RevertedError as error:
-            raise RecordError(f"chain/{name} is refused by the contract: {explain(error.data)}") from None
-        except RecordError as error:
-            raise RecordError(f"chain/{name} is damaged: {error}") from None
+    try:
+        for name, raw in saved(folder):
+            try:
+                node.submit(raw)
+            except RevertedError as error:
+                raise RecordError(f"chain/{name} is refused by the contract: {explain(error.data)}") from None
+            except RecordError as error:
+                raise RecordError(f"chain/{name} is damaged: {error}") from None
+    except RecordError as error:
+        raise BrokenChainError(str(error), Contract(node, pointer.contract).rounds_announced()) from None
     return node
 
 
@@ -57,8 +61,11 @@ class Sender:
         """See that the chain has every saved transaction. Returns the first, which is the deployment."""
         raws = [raw for _, raw in saved(self._folder)]
         self.count = len(raws)
-        # A remote node keeps its own past, but may never have got the last one.
-        for raw in raws if isinstance(self._node, EmbeddedNode) else raws[-1:]:
+        # A node may never have got the last one, or have lost its newest blocks. An embedded one starts empty.
+        held = len(raws)
+        while held and not patiently(partial(self._node.holds, raws[held - 1]), self._patience):
+            held -= 1
+        for raw in raws[max(held - 1, 0) :]:  # The last that it holds may not be mined yet.
             self._submit(raw)
         return raws[0] if raws else None
 

@@ -1,15 +1,16 @@
 """Taking a record elsewhere: one model, one file, or another store."""
 
-import zipfile
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from ..core.errors import RecordError, SettingError
-from ..core.files import PARTIAL, write_atomically
+from ..core.files import write_atomically
+from .archive import write_archive
 from .manifest import Pointer
 from .reader import Record
 from .sealing import MAGIC
-from .sources import Source
+from .sources import Source, replayed
 from .store import FolderStore
 from .transactions import saved
 
@@ -34,7 +35,7 @@ def fetch_model(record: Record, round_: int | None, out: Path) -> int:
 def _artifacts(record: Record) -> Iterator[tuple[str, bytes]]:
     """All that the store holds of the record, as stored."""
     if isinstance(record.store, FolderStore):  # This way needs no key.
-        cids = {file.name for file in record.store.folder.iterdir() if not file.name.endswith(PARTIAL)}
+        cids = set(record.store.names())
     else:
         cids = {cid for entry in record.history.entries for cid in entry}
         for number in range(record.rounds + 1):
@@ -45,22 +46,17 @@ def _artifacts(record: Record) -> Iterator[tuple[str, bytes]]:
 def export(source: Source, out: Path) -> int:
     """Write a run's whole record as one uncompressed ZIP file that verifies offline. Gives the artifact count."""
     _require_new(out)
-    folder, record = source.folder(), source.open()
+    folder = source.folder()
+    transactions, record = list(saved(folder)), source.open()
     pointer = Pointer.decode((folder / "ledger.json").read_bytes()).model_copy(update={"embedded": True})
-    out.parent.mkdir(parents=True, exist_ok=True)
-    staged, count = out.with_name(out.name + PARTIAL), 0
-    try:
-        with zipfile.ZipFile(staged, "w") as archive:
-            archive.writestr("ledger/ledger.json", pointer.encode())
-            for name, raw in saved(folder):
-                archive.writestr(f"ledger/chain/{name}", raw)
-            for cid, data in _artifacts(record):
-                archive.writestr(f"ledger/store/{cid}", data)
-                count += 1
-        staged.replace(out)
-    finally:
-        staged.unlink(missing_ok=True)
-    return count
+    if record.history.heads != replayed(folder, pointer).heads:
+        raise SettingError(f"{source.path} is in the middle of a round. Let it finish, or resume it, then export.")
+    members = chain(
+        [("ledger/ledger.json", pointer.encode())],
+        ((f"ledger/chain/{name}", raw) for name, raw in transactions),
+        ((f"ledger/store/{cid}", data) for cid, data in _artifacts(record)),
+    )
+    return len(write_archive(out, members)) - len(transactions) - 1
 
 
 def publish(record: Record, ipfs: str, *, public_plaintext: bool = False) -> int:

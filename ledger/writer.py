@@ -1,6 +1,8 @@
 """Writing a record. A round happened if and only if the contract holds it."""
 
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +23,7 @@ from .store import FolderStore, Store
 from .transactions import Sender, created_address
 
 _ENROLMENTS_A_TRANSACTION = 100
+_PINS_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,8 @@ class Ledger:
         self._record = Record(self.history, self._store, self._key)
         self.gas = 0
         """What the last round's transaction used."""
+        self.keeping_seconds = 0.0
+        """How long the last round's updates took to store."""
 
     def manifest_bytes(self, round_: int) -> bytes:
         return patiently(lambda: self._record.manifest_bytes(round_), self._settings.patience)
@@ -113,11 +118,19 @@ class Ledger:
         cid = self._pin(update, digest) if self._settings.keep == "all" else None
         return Artifact(digest=digest, cid=cid, size=len(update))
 
-    def _pin(self, data: bytes, digest: str) -> str:
+    def keep_updates(self, updates: Sequence[tuple[bytes, str]]) -> list[Artifact]:
+        """`keep_update` for several at once, since most of the time goes in waiting for a disk or for Kubo."""
+        start = time.perf_counter()
+        with ThreadPoolExecutor(_PINS_AT_ONCE, "pin") as pool:
+            artifacts = list(pool.map(lambda update: self.keep_update(*update), updates))
+        self.keeping_seconds = time.perf_counter() - start
+        return artifacts
+
+    def _pin(self, data: bytes, digest: str, cid: str | None = None) -> str:
         stored = seal(data, digest, self._key)
-        cid = digest if stored is data else cid_of(stored)
-        patiently(lambda: self._store.put(cid, stored), self._settings.patience)
-        return cid
+        address = cid or (digest if stored is data else cid_of(stored))
+        patiently(lambda: self._store.put(address, stored), self._settings.patience)
+        return address
 
     def commit(self, checkpoint: Checkpoint) -> None:
         number = checkpoint.manifest.round
@@ -129,7 +142,7 @@ class Ledger:
     def _publish(self, checkpoint: Checkpoint) -> None:
         manifest, data = checkpoint.manifest, checkpoint.manifest.encode()
         if self._settings.keep != "final" or manifest.round == self._rounds:
-            self._pin(checkpoint.model, manifest.model.digest)
+            self._pin(checkpoint.model, manifest.model.digest, manifest.model.cid)
         entry = Entry(manifest.model.cid or "", self._pin(data, cid_of(data)))
         _, self.gas = self._sender.send(self._address, calldata("record", manifest.round, *entry))
         self.history.append(entry)

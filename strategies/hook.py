@@ -79,7 +79,7 @@ class Recorded(Strategy):
         elif (proposal := self.strategy.proposal) is not None:
             self.ledger.commit(proposal)
             self.strategy.accept(proposal)
-        self.seconds = time.perf_counter() - start
+        self.seconds = time.perf_counter() - start + self.ledger.keeping_seconds
         return arrays, metrics
 
     def configure_evaluate(

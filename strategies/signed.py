@@ -23,6 +23,7 @@ from .training_only import TrainingOnly
 from .transition import Step, Transition
 
 log = logging.getLogger(__name__)
+_REASONS = {"outlier": "the rule left it out", "down-weighted": "the rule gave it under half an equal share"}
 
 
 @dataclass(frozen=True)
@@ -159,33 +160,16 @@ class SignedStrategy(TrainingOnly):
 
     def _verdicts(self, step: Step, admitted: dict[str, Signed], absent: dict[str, Absence]) -> list[Verdict]:
         """A refused update that was signed is kept too, so that an auditor can confirm the refusal."""
-
-        def proof(signed: Signed | None) -> dict[str, object]:
-            if signed is None:
-                return {}
-            update = self.ledger.keep_update(signed.update, signed.digest)
-            return {"update": update, "signature": signed.signature, "epsilon": signed.epsilon}
-
-        reasons = {
-            "outlier": "the rule left it out",
-            "down-weighted": "the rule gave it under half an equal share",
+        fields: dict[str, dict[str, object]] = {
+            site: {"site": site, "status": status, "reason": _REASONS.get(status, ""), "score": score, "weight": weight}
+            for site, (status, score, weight) in zip(admitted, step.verdicts(), strict=True)
         }
-        fields = [
-            {
-                "site": site,
-                "status": status,
-                "reason": reasons.get(status, ""),
-                "score": score,
-                "weight": weight,
-            }
-            | proof(signed)
-            for (site, signed), (status, score, weight) in zip(admitted.items(), step.verdicts(), strict=True)
-        ]
-        fields += [
-            {"site": site, "status": why.status, "reason": why.reason} | proof(why.signed)
-            for site, why in absent.items()
-        ]
-        return sorted(map(Verdict.model_validate, fields), key=lambda verdict: verdict.site)
+        fields |= {site: {"site": site, "status": why.status, "reason": why.reason} for site, why in absent.items()}
+        proofs = admitted | {site: why.signed for site, why in absent.items() if why.signed}
+        kept = self.ledger.keep_updates([(signed.update, signed.digest) for signed in proofs.values()])
+        for (site, signed), update in zip(proofs.items(), kept, strict=True):
+            fields[site] |= {"update": update, "signature": signed.signature, "epsilon": signed.epsilon}
+        return [Verdict.model_validate(fields[site]) for site in sorted(fields)]
 
     def summary(self) -> None:
         log.info("%s over %d sites", self.terms.task.strategy.name, len(self.terms.roster))

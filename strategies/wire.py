@@ -33,7 +33,7 @@ class Introduction(Section):
 class Links(Greeting):
     """The chain from a head that the site has seen to the present one, which the coordinator signs."""
 
-    first: Annotated[int, Field(ge=0)]
+    first: Annotated[int, Field(ge=0, lt=2**32)]
     base: Hex
     """The head before round `first`."""
     entries: Annotated[tuple[tuple[Cid, Cid], ...], Field(min_length=1)]

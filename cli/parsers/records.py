@@ -18,7 +18,7 @@ def _reading(parser: ArgumentParser) -> ArgumentParser:
 def register(commands: Commands) -> None:
     summary = "replay a record; exit 0: verified, 1: failed, 3: only partly checkable"
     verify = _reading(command(commands, "verify", "auditing.verify", summary))
-    verify.add_argument("--expect", metavar="HEAD", help="a head that a site kept, which the chain must have had")
+    verify.add_argument("--expect", metavar="[ROUND:]HEAD", help="a head that a site kept; the chain must have had it")
     verify.add_argument("--parts", type=Path, metavar="FOLDER", help="your own copy of a custom rule or model")
     verify.add_argument("--json", action="store_true", help="print the findings as JSON")
 
