@@ -8,6 +8,7 @@ from ..core.errors import HedgerowError
 from ..core.folders import RunFolder
 from ..core.results import Summary
 from ..runtime import lifecycle
+from ..runtime.consortium import pooled_scores
 from ..runtime.sweep import Sweep
 from .progress import display
 from .text import table
@@ -46,9 +47,23 @@ def _figures(summary: Summary) -> list[tuple[str, str]]:
     ]
 
 
+def _held_out(folder: RunFolder) -> list[tuple[str, str]]:
+    """Shown here and written nowhere, since no ε covers them."""
+    rows = []
+    for model, scores in pooled_scores(folder).items():
+        if scores.accuracy is None:
+            figures = "loss undefined" if scores.loss is None else f"loss {scores.loss:.4g}"
+        else:
+            balanced = "undefined" if scores.balanced_accuracy is None else f"{scores.balanced_accuracy:.1%}"
+            figures = f"accuracy {scores.accuracy:.1%}, balanced {balanced}"
+        rows.append((f"Held out, {model}", f"{figures} ({scores.records:,} records of the sites; private)"))
+    return rows
+
+
 def print_summary(summary: Summary, folder: RunFolder) -> None:
     rows = [
         *_figures(summary),
+        *_held_out(folder),
         ("Model", str(folder.model)),
         ("Model CID", summary.model_cid),
         ("Head", summary.head),

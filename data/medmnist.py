@@ -13,11 +13,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from pydantic import Field
+from torch import Tensor
 
 from ..conf.schema import Spec
 from ..core.catalogue import suggest
 from ..core.errors import DataError, SettingError
 from ..core.files import write_atomically
+from .pixels import resized
 from .records import Dataset, Records
 
 SOURCE = "https://zenodo.org/records/10519652/files"
@@ -40,7 +42,7 @@ def medmnist(*, path: str | None = None, subset: str | None = None, size: Size |
     if subset is not None and subset not in SETS:
         raise SettingError(f"data.subset={subset} is not a 2D MedMNIST set. {suggest(subset, SETS)}")
     file = _download(subset or "bloodmnist") if path is None else Path(path).expanduser()
-    arrays = _read(file)
+    arrays = read_arrays(file)
     splits = {
         split: _records(file, split, arrays, size)
         for split in ("train", "val", "test")
@@ -81,7 +83,7 @@ def _download(subset: str) -> Path:
     return file
 
 
-def _read(file: Path) -> dict[str, NDArray[Any]]:
+def read_arrays(file: Path) -> dict[str, NDArray[Any]]:
     if not file.is_file():
         raise DataError(f"data.path={file} is not a file. Give the path of an .npz file.")
     try:
@@ -89,31 +91,33 @@ def _read(file: Path) -> dict[str, NDArray[Any]]:
             if (size := sum(member.file_size for member in archive.infolist())) > MOST_BYTES:
                 raise DataError(f"{file} unpacks to {size / 2**30:.0f} GiB. The limit is {MOST_BYTES >> 30} GiB.")
         with np.load(file) as arrays:
-            return {name: arrays[name] for name in arrays.files if name.endswith(("_images", "_labels"))}
+            return {name: arrays[name] for name in arrays.files if name.endswith(("images", "labels"))}
     except (zipfile.BadZipFile, zlib.error, ValueError, EOFError) as error:
         raise DataError(f"{file} is not a whole .npz file of plain arrays ({error}).") from None
+
+
+def images_in(file: Path, name: str, arrays: dict[str, NDArray[Any]]) -> Tensor:
+    """The array `name`, channels first."""
+    images = arrays[name][..., None] if arrays[name].ndim == 3 else arrays[name]
+    if images.dtype != np.uint8 or images.ndim != 4 or images.shape[-1] not in (1, 3) or not images.size:
+        raise DataError(
+            f"{file}: {name} is {images.dtype} of shape {arrays[name].shape}. "
+            "Save uint8 images as (count, height, width) or (count, height, width, 3)."
+        )
+    return torch.from_numpy(images).permute(0, 3, 1, 2)
 
 
 def _records(file: Path, split: str, arrays: dict[str, NDArray[Any]], size: int | None) -> Records:
     for name in (f"{split}_images", f"{split}_labels"):
         if name not in arrays:
             raise DataError(f"{file} has no array {name}. MedMNIST files hold train_images, train_labels, ...")
-    images, labels = arrays[f"{split}_images"], arrays[f"{split}_labels"]
-    if images.ndim == 3:
-        images = images[..., None]
-    if images.dtype != np.uint8 or images.ndim != 4 or images.shape[-1] not in (1, 3) or not images.size:
-        raise DataError(
-            f"{file}: {split}_images is {images.dtype} of shape {images.shape}. "
-            "Save uint8 images as (count, height, width) or (count, height, width, 3)."
-        )
+    images, labels = images_in(file, f"{split}_images", arrays), arrays[f"{split}_labels"]
     if labels.ndim not in (1, 2) or len(labels) != len(images):
         raise DataError(f"{file}: {split}_labels has shape {labels.shape} for {len(images)} images.")
     labels = labels.reshape(len(labels), -1)
     classes = MOST_CLASSES if labels.shape[1] == 1 else 2
     if labels.dtype.kind not in "biuf" or not np.isin(labels, np.arange(classes)).all():
         raise DataError(f"{file}: {split}_labels must hold whole numbers from 0 to {classes - 1}.")
-    inputs = torch.from_numpy(images).permute(0, 3, 1, 2)
-    if size is not None:
-        inputs = torch.nn.functional.interpolate(inputs, (size, size), mode="bilinear", antialias=True)
+    inputs = images if size is None else resized(images, (size, size))
     targets = torch.from_numpy(labels.astype(np.int64))
     return Records(inputs.contiguous(), targets[:, 0] if labels.shape[1] == 1 else targets.float())

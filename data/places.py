@@ -30,6 +30,11 @@ def expand(paths: Paths | None) -> list[Path]:
     return list(found.values())
 
 
+def require_new(path: Path | None) -> None:
+    if path and path.exists():
+        raise SettingError(f"{path} exists already, and is never overwritten. Choose another name.")
+
+
 def children(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """The folders and the files with these suffixes. Notes and system files are passed over, others with a warning."""
     visible = [path for path in sorted(folder.iterdir()) if not _CLUTTER.match(path.name)]
@@ -56,15 +61,15 @@ def entries(paths: Paths | None, suffixes: Collection[str]) -> list[Path]:
     return (children(found[0], suffixes) or found) if len(found) == 1 and found[0].is_dir() else found
 
 
-def site_names(texts: Sequence[str]) -> list[str]:
+def site_names(texts: Sequence[str], kind: str = "site") -> list[str]:
     """A distinct name for each text, fit for the ledger. Names are public."""
     names: dict[str, str] = {}
     for text in texts:
         plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
         name = re.sub(r"[^A-Za-z0-9_.]+", "-", plain).strip("-_.")[:64]
-        name = name or f"site-{blake2b(text.encode(errors='replace'), digest_size=3).hexdigest()}"
+        name = name or f"{kind}-{blake2b(text.encode(errors='replace'), digest_size=3).hexdigest()}"
         if name in names:
-            raise DataError(f"{names[name]!r} and {text!r} would both be the site {name}. Rename one.")
+            raise DataError(f"{names[name]!r} and {text!r} would both be the {kind} {name}. Rename one.")
         names[name] = text
     return list(names)
 

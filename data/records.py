@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..conf.schema import Spec
+from ..core.errors import DataError
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,25 @@ class Dataset:
     train: Records | Mapping[str, Records]
     val: Records | None = None
     test: Records | None = None
+
+    def apart(self) -> "Dataset":
+        """This data set, once it is sure that each patient is in one place only.
+
+        A patient of two sites would be charged two budgets, and one who is evaluated on must not be trained on.
+        """
+        sites = self.train.items() if isinstance(self.train, Mapping) else [("", self.train)]
+        places = {f"site {name}" if name else "the training data": records for name, records in sites}
+        owners: dict[int, str] = {}
+        for place, records in [*places.items(), ("data.val", self.val), ("data.test", self.test)]:
+            patients = [] if records is None or records.patients is None else records.patients.unique().tolist()
+            if shared := [owners[patient] for patient in patients if patient in owners]:
+                raise DataError(
+                    f"{shared.count(shared[0]):,} of the patients in {place} are also in {shared[0]}. Keep each "
+                    "patient in one place. If they are different people who share a number, add data.local_ids=true."
+                )
+            if place in places:
+                owners |= dict.fromkeys(patients, place)
+        return self
 
 
 def patient_ids(identifiers: Sequence[str]) -> Tensor:

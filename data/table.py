@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+import polars as pl
 import torch
+from numpy.typing import NDArray
 
 from ..conf.schema import Spec
 from ..core.errors import DataError
 from .places import Paths, as_sites, entries, expand, files_under, site_names
 from .records import Dataset, Records, joined, patient_ids
-from .tables.encoding import identifiers, inputs_of, labels_of
+from .tables.encoding import Floats, identifiers, inputs_of, labels_of
 from .tables.grid import SUFFIXES, DateOrder, Decimal, Dialect
 from .tables.layout import read_table
 from .tables.schema import Category, Schema, read_schema
@@ -28,6 +30,7 @@ def table(
     test: Paths | None = None,
     val: Paths | None = None,
     pool: bool = False,
+    local_ids: bool = False,
     unlabelled: Unlabelled = "refuse",
     encoding: str = Dialect.encoding,
     sheet: str | None = None,
@@ -37,31 +40,34 @@ def table(
     """Sites come from the schema's site column, or else each file or folder is one.
 
     A single file, or anything with `pool`, is one pool. `test` and `val` are the coordinator's own files.
+    With `local_ids`, one identifier at two sites, or in those files, stands for two people.
     """
     found = entries(path, SUFFIXES)
     agreed, dialect = read_schema(schema), Dialect(encoding, sheet, decimal, dates)
 
     def read(file: Path, by_site: bool) -> dict[str, Records]:
-        cells = read_table(file, agreed, needed(agreed, by_site), dialect)
+        site = agreed.site if by_site else None
+        cells = read_table(file, agreed, agreed.needed(agreed.label, agreed.patient, site), dialect)
         inputs = inputs_of(cells, agreed)
         labels, known = labels_of(cells, agreed, skip=unlabelled == "skip")
-        patients = patient_ids(identifiers(cells, agreed, agreed.patient).to_list()) if agreed.patient else None
-        records = Records(torch.from_numpy(inputs), torch.from_numpy(labels), patients)
-        if not (by_site and agreed.site):
-            return {"": records if known.all() else records[torch.from_numpy(known)]}
-        sites = identifiers(cells, agreed, agreed.site)
-        groups = sites.to_frame("site").with_row_index().filter(known).group_by("site").agg("index")
-        return {site: records[torch.from_numpy(np.array(rows))] for site, rows in groups.iter_rows()}
+        patients, sites = (identifiers(cells, agreed, name) if name else None for name in (agreed.patient, site))
+        return records_of(inputs, labels, known, patients, sites)
 
-    width = sum(column.width for column in agreed.inputs)
-    spec = spec_of(agreed, "table", width, "patient" if agreed.patient else "record")
-    return gather(spec, read, found, agreed.site is not None, pool, val, test)
+    spec = spec_of(agreed, "table", agreed.width, "patient" if agreed.patient else "record")
+    dataset = gather(spec, read, found, agreed.site is not None, pool, val, test)
+    return dataset if local_ids else dataset.apart()
 
 
-def needed(schema: Schema, by_site: bool) -> list[str]:
-    """The columns without which a file cannot be trained on."""
-    roles = (schema.label, schema.patient, schema.site if by_site else None)
-    return [*(column.name for column in schema.inputs), *filter(None, roles)]
+def records_of(
+    inputs: Floats, labels: NDArray[Any], known: NDArray[np.bool_], patients: pl.Series | None, sites: pl.Series | None
+) -> dict[str, Records]:
+    """The rows with a `known` label, as a `Reader` gives them."""
+    ids = None if patients is None else patient_ids(patients.to_list())
+    records = Records(torch.from_numpy(inputs), torch.from_numpy(labels), ids)
+    if sites is None:
+        return {"": records if known.all() else records[torch.from_numpy(known)]}
+    groups = sites.to_frame("site").with_row_index().filter(known).group_by("site").agg("index")
+    return {site: records[torch.tensor(rows)] for site, rows in groups.iter_rows()}
 
 
 def spec_of(schema: Schema, reader: str, width: int, unit: Literal["record", "patient"]) -> Spec:
@@ -84,7 +90,7 @@ def gather(
     val: Paths | None,
     test: Paths | None,
 ) -> Dataset:
-    """Read every file. Refuses a file or a patient that is both trained on and evaluated on."""
+    """Read every file. Refuses one that is both trained on and evaluated on."""
     kept = {name: files_under(expand(paths), SUFFIXES) for name, paths in (("val", val), ("test", test)) if paths}
     reserved = {file.resolve() for files in kept.values() for file in files}
 
@@ -108,11 +114,4 @@ def gather(
     else:
         train = {name: pooled(training([place])) for name, place in as_sites(found).items()}
     splits = {name: pooled(files) for name, files in kept.items()}
-    for name, split in splits.items():
-        for share in train.values() if isinstance(train, Mapping) else [train]:
-            if split.patients is not None and share.patients is not None:
-                if count := int(torch.isin(split.patients.unique(), share.patients).sum()):
-                    raise DataError(
-                        f"data.{name} shares {count} of its patients with data.path. Keep each on one side."
-                    )
     return Dataset(spec, train, splits.get("val"), splits.get("test"))

@@ -1,11 +1,16 @@
 """A simulated consortium: the data of each site, and who attacks."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from ..conf.schema import Settings
 from ..core.catalogue import Catalogue
 from ..core.errors import DataError, SettingError
+from ..core.folders import RunFolder
 from ..core.randomness import derive
 from ..data.holdout import hold_out
 from ..data.partitions import deal
@@ -46,6 +51,39 @@ class Consortium:
             if not len(records):
                 raise DataError(f"Site {name} has no records. Remove it, or give it data.")
         return cls(dataset, sites, _attackers(settings, list(sites)))
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """One kind of model on the held-out records of all sites. A figure is None where it is undefined."""
+
+    records: int
+    loss: float | None
+    accuracy: float | None
+    balanced_accuracy: float | None
+
+
+def pooled_scores(folder: RunFolder) -> dict[str, Pooled]:
+    """For the global and the personal models. Empty unless the sites were simulated on this machine."""
+    sites = [json.loads(file.read_bytes()) for file in folder.private.glob("sites/*/runs/*/scores.json")]
+    pooled = {}
+    for model in ("global", "personal"):
+        if scored := [site for site in sites if model in site]:
+            pooled[model] = _pooled([site[model] for site in scored], [site["held_out"] for site in scored])
+    return pooled
+
+
+def _pooled(scores: list[dict[str, Any]], counts: list[int]) -> Pooled:
+    def mean(figure: str) -> float | None:
+        values = [site[figure] for site in scores]
+        return None if None in values else float(np.average(values, weights=counts))
+
+    balanced = None
+    if all(site.get("confusion") for site in scores):
+        confusion = np.sum([site["confusion"] for site in scores], axis=0)
+        if (classes := confusion.sum(1)).all():
+            balanced = float(np.mean(confusion.diagonal() / classes))
+    return Pooled(sum(counts), mean("loss"), mean("accuracy"), balanced)
 
 
 def _attackers(settings: Settings, sites: list[str]) -> list[str]:

@@ -18,17 +18,20 @@ MOST_VALUES = 2**30
 Floats = NDArray[np.float32]
 
 
-def inputs_of(table: Table, schema: Schema) -> Floats:
-    width = sum(column.width for column in schema.inputs)
-    if len(table) * width > MOST_VALUES:
+def require_room(table: Table, values: int) -> None:
+    if values > MOST_VALUES:
         raise DataError(
-            f"{table.grid.file}: {len(table):,} rows of {width:,} inputs are over the limit of {MOST_VALUES:,} values. "
-            "Use fewer rows, or fewer values in the schema's categories."
+            f"{table.grid.file} makes {values:,} input values, and the limit is {MOST_VALUES:,}. "
+            "Use fewer rows, or fewer columns and category values in the schema."
         )
-    inputs, at = np.zeros((width, len(table)), np.float32), 0
+
+
+def inputs_of(table: Table, schema: Schema) -> Floats:
+    require_room(table, len(table) * schema.width)
+    inputs, at = np.zeros((schema.width, len(table)), np.float32), 0
     for column in schema.inputs:
         if isinstance(column, Category):
-            codes = _codes(table, schema, column)
+            codes = category_codes(table, schema, column)
             inputs[at : at + column.width] = np.arange(column.width)[:, None] == codes
         else:
             scaled = _scaled(table, schema, column)
@@ -41,7 +44,7 @@ def labels_of(table: Table, schema: Schema, *, skip: bool) -> tuple[NDArray[Any]
     """Class indices or one scaled column, and which rows have a label. All must, unless the others are to `skip`."""
     labels: NDArray[Any]
     if isinstance(target := schema.target, Category):
-        labels = _codes(table, schema, target)
+        labels = category_codes(table, schema, target)
         known = labels >= 0
     else:
         labels = _scaled(table, schema, target).astype(np.float32)[:, None]
@@ -68,7 +71,7 @@ def unscaled(outputs: Floats, target: Number) -> NDArray[np.float64]:
     return (outputs.astype(np.float64).clip(-1, 1) + 1) / 2 * (high - low) + low
 
 
-def _codes(table: Table, schema: Schema, column: Category) -> NDArray[np.int64]:
+def category_codes(table: Table, schema: Schema, column: Category) -> NDArray[np.int64]:
     """The index of each cell's value, or -1 where it is missing."""
     known = dict.fromkeys({"", *schema.marks(column.name)}, -1) | column.codes
     text = table.cells[column.name].fill_null("")

@@ -31,7 +31,8 @@ class Table:
         """The first chosen cell, with its value, and how many more there are."""
         first, more = chosen.arg_true()[0], int(chosen.sum()) - 1
         others = f" (and {more:,} more)" if more else ""
-        return f"{self.grid.file}, row {self.grid.rows[first]}, column {column}: {shown(self.cells[column][first])}{others}"
+        row, value = self.grid.rows[first], shown(self.cells[column][first])
+        return f"{self.grid.file}, row {row}, column {column}: {value}{others}"
 
     def refuse(self, column: str, chosen: pl.Series, cause: str) -> None:
         if chosen.any():

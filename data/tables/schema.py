@@ -15,6 +15,7 @@ from .words import MISSING, fold, fold_name
 FORMAT = 1
 MOST_BYTES = 2**22
 MOST_INPUTS = 20_000
+_DRAFT = "Draft one with `hedgerow schema FILE -o schema.yaml`"
 Words = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 
@@ -148,6 +149,14 @@ class Schema(Section):
             raise ValueError(f"label: {self.label} must be a number, or a category with two values or more")
         return column
 
+    @property
+    def width(self) -> int:
+        return sum(column.width for column in self.inputs)
+
+    def needed(self, *roles: str | None) -> list[str]:
+        """The names of the inputs, and those of `roles` that are set."""
+        return [*(column.name for column in self.inputs), *filter(None, roles)]
+
     def marks(self, name: str) -> set[str]:
         """Every folded mark that means "no value" in this column."""
         return {fold(mark) for mark in (*MISSING, *self.missing, *self[name].missing)}
@@ -180,9 +189,8 @@ class Schema(Section):
                 raise ValueError(f"{role}: {name!r} is not under columns. {suggest(name, names).rstrip('.')}")
             if name is not None and role != "label" and not isinstance(self[name], Text):
                 raise ValueError(f"{role}: {name} is not an input, so give that column the type text")
-        width = sum(column.width for column in self.inputs)
-        if self.target and not 0 < width <= MOST_INPUTS:
-            raise ValueError(f"The columns beside the label make {width:,} inputs. Use 1 to {MOST_INPUTS:,}")
+        if self.target and not 0 < self.width <= MOST_INPUTS:
+            raise ValueError(f"The columns beside the label make {self.width:,} inputs. Use 1 to {MOST_INPUTS:,}")
         return self
 
 
@@ -200,21 +208,24 @@ class _Loader(yaml.BaseLoader):
 
 def read_schema(path: str | Path | None) -> Schema:
     """Raises `DataError` with every mistake in the file."""
-    remedy = "Draft one with `hedgerow schema FILE > schema.yaml`"
     if path is None:
-        raise DataError(f"No schema is given. {remedy}, review it, and add data.schema=schema.yaml.")
+        raise DataError(f"No schema is given. {_DRAFT}, review it, and add data.schema=schema.yaml.")
     file = Path(path).expanduser()
     if not file.is_file() or file.stat().st_size > MOST_BYTES:
-        raise DataError(f"The schema {file} is not a file of at most {MOST_BYTES >> 20} MiB. {remedy}.")
+        raise DataError(f"The schema {file} is not a file of at most {MOST_BYTES >> 20} MiB. {_DRAFT}.")
+    return parsed(file.read_bytes(), file)
+
+
+def parsed(text: bytes, file: Path) -> Schema:
     try:
-        values = yaml.load(file.read_bytes(), _Loader)
+        values = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise DataError(f"{file}{line}: {error.problem}. Write plain YAML, indented with spaces.") from None
     except (yaml.YAMLError, RecursionError):
         raise DataError(f"{file} is not plain YAML in UTF-8. Save it as that.") from None
     if not isinstance(values, dict):
-        raise DataError(f"{file} holds no schema, which has the keys label and columns. {remedy}.")
+        raise DataError(f"{file} holds no schema, which has the keys label and columns. {_DRAFT}.")
     return checked(values, str(file))
 
 
@@ -222,7 +233,9 @@ def checked(values: Any, source: str) -> Schema:
     try:
         return Schema.model_validate(values)
     except ValidationError as error:
-        raise DataError("\n".join(f"{source}: {_explained(one, values)}" for one in error.errors())) from None
+        problems = [problem for problem in error.errors() if problem["type"] != "too_short"] or error.errors()
+        lines = dict.fromkeys(f"{source}: {_explained(problem, values)}" for problem in problems)
+        raise DataError("\n".join(lines)) from None
 
 
 def _explained(problem: Any, values: Any) -> str:
