@@ -6,7 +6,7 @@ from collections.abc import Callable
 from flwr.app import Context, Error, Message, RecordDict
 from flwr.clientapp import ClientApp
 
-from ..core.errors import DeclinedError, RefusedError
+from ..core.errors import DeclinedError, HedgerowError, RefusedError
 from ..strategies import wire
 from .site import Site
 
@@ -27,10 +27,10 @@ def client_app(site_of: Callable[[Context], Site], *, simulated: bool = False) -
         except (DeclinedError, RefusedError) as error:
             log.info("Declined: %s", error)
             content = wire.pack(wire.Claim(declined=str(error)[:200]))
-        except Exception:
+        except Exception as error:
             if simulated:
                 raise
-            log.exception("The request failed")
+            log.error("The request failed: %s", error, exc_info=not isinstance(error, HedgerowError))
             return Message(Error(0, "the site failed; its own log has the cause"), reply_to=message)
         return Message(RecordDict() if content is None else content, reply_to=message)
 

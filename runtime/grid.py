@@ -1,6 +1,7 @@
-"""A Flower Grid whose nodes are threads of this process."""
+"""What Hedgerow's Flower Grids share, and the one whose nodes are threads of this process."""
 
 import itertools
+import time
 from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import Executor
 
@@ -11,35 +12,23 @@ from flwr.supercore.run import Run
 from flwr.supercore.task_identity import TaskIdentity
 
 _COORDINATOR = 1
+_POLL_SECONDS = 0.02, 0.25
 
 
-def identify() -> None:
+def identify(run: int = _COORDINATOR, node: int = _COORDINATOR, task: int = _COORDINATOR) -> None:
     """Flower builds no `Message` until these ids, which are not public API, are set."""
-    TaskIdentity.task_id = TaskIdentity.run_id = TaskIdentity.node_id = _COORDINATOR
+    TaskIdentity.run_id, TaskIdentity.node_id, TaskIdentity.task_id = run, node, task
 
 
 def server_context() -> Context:
     return Context(_COORDINATOR, _COORDINATOR, {}, RecordDict(), {})
 
 
-class LocalGrid(Grid):
-    """Every node answers, so there is no deadline. The nodes in `last` are asked after all others have replied."""
+class PollingGrid(Grid):
+    """Notices a reply within a fraction of a second, where Flower's own Grid looks every three."""
 
-    def __init__(
-        self,
-        app: ClientApp,
-        nodes: Mapping[int, Mapping[str, str | int]],
-        pool: Executor,
-        last: Collection[int] = (),
-    ) -> None:
-        identify()
-        self._app, self._pool, self._last = app, pool, last
-        self._contexts = {
-            node: Context(_COORDINATOR, node, dict(config), RecordDict(), {}) for node, config in nodes.items()
-        }
-        self._replies: dict[str, Message] = {}
-        self._ids = map(str, itertools.count())
-        self._run = Run.create_empty(_COORDINATOR)
+    def __init__(self, run: Run) -> None:
+        self._run = run
 
     def set_run(self, run: Run) -> None:
         self._run = run
@@ -49,14 +38,39 @@ class LocalGrid(Grid):
         return self._run
 
     def create_message(
-        self,
-        content: RecordDict,
-        message_type: str,
-        dst_node_id: int,
-        group_id: str,
-        ttl: float | None = None,
+        self, content: RecordDict, message_type: str, dst_node_id: int, group_id: str, ttl: float | None = None
     ) -> Message:
         return Message(content, dst_node_id, message_type, ttl=ttl, group_id=group_id)
+
+    def send_and_receive(self, messages: Iterable[Message], *, timeout: float | None = None) -> Iterable[Message]:
+        waiting, replies = set(self.push_messages(messages)), []
+        start, (pause, longest) = time.monotonic(), _POLL_SECONDS
+        while waiting and (timeout is None or time.monotonic() - start < timeout):
+            time.sleep(pause := min(1.3 * pause, longest))
+            for reply in self.pull_messages(set(waiting)):
+                waiting.discard(reply.metadata.reply_to_message_id)
+                replies.append(reply)
+        return replies
+
+
+class LocalGrid(PollingGrid):
+    """Every node answers, so there is no deadline. The nodes in `last` are asked after all others have replied."""
+
+    def __init__(
+        self,
+        app: ClientApp,
+        nodes: Mapping[int, Mapping[str, str | int]],
+        pool: Executor,
+        last: Collection[int] = (),
+    ) -> None:
+        super().__init__(Run.create_empty(_COORDINATOR))
+        identify()
+        self._app, self._pool, self._last = app, pool, last
+        self._contexts = {
+            node: Context(_COORDINATOR, node, dict(config), RecordDict(), {}) for node, config in nodes.items()
+        }
+        self._replies: dict[str, Message] = {}
+        self._ids = map(str, itertools.count())
 
     def get_node_ids(self) -> Iterable[int]:
         return list(self._contexts)

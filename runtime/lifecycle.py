@@ -16,10 +16,11 @@ from ..core.folders import RunFolder
 from ..core.results import RoundMetrics, Summary, read_summary
 from ..ledger.signing import read_key
 from ..ledger.writer import connect
+from .cluster import require_ray
 from .configure import configure
 from .consortium import Consortium
 from .forecast import Forecast, check_parts
-from .run import Run, make_transition, simulated_terms
+from .run import Run
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,18 @@ UNOBSERVED = Observer()
 def foresee(settings: Settings, catalogue: Catalogue) -> tuple[Consortium, Forecast]:
     """Check everything that can be checked without writing or training."""
     check_parts(settings, catalogue)
-    consortium = Consortium.simulate(settings, catalogue)
-    terms = simulated_terms(settings, consortium, secrets.token_bytes(32))
-    return consortium, Forecast.of(make_transition(terms, consortium.dataset, catalogue))
+    imagined = Run(settings, RunFolder(Path()), catalogue)
+    return imagined.consortium, imagined.foresee()
+
+
+def _assemble(settings: Settings, folder: RunFolder, catalogue: Catalogue, observer: Observer) -> Run:
+    if settings.runtime.name == "simulation":
+        require_ray()
+    if settings.runtime.name != "deployment":
+        return Run(settings, folder, catalogue, observer.round)
+    from .deployment.hosting import DeployedRun
+
+    return DeployedRun(settings, folder, catalogue, observer.round)
 
 
 def new_folder(settings: Settings) -> RunFolder:
@@ -48,23 +58,28 @@ def new_folder(settings: Settings) -> RunFolder:
     return folder
 
 
-def run(overrides: Sequence[str] = (), observer: Observer = UNOBSERVED) -> Summary:
-    """Train with these Hydra overrides. Parts under ./conf are available beside the built-in ones."""
+def run(
+    overrides: Sequence[str] = (), observer: Observer = UNOBSERVED, host: Callable[[Run], None] | None = None
+) -> Summary:
+    """Train with these Hydra overrides. Parts under ./conf are available beside the built-in ones.
+
+    `host` stands in for the runtime, where someone else has started one.
+    """
     catalogue = Catalogue(Path.cwd())
     settings = configure(overrides, catalogue)
     folder = new_folder(settings)
-    consortium, forecast = foresee(settings, catalogue)
+    check_parts(settings, catalogue)
+    started = _assemble(settings, folder, catalogue, observer)
+    settings, forecast = started.settings, started.foresee()
     forecast.require_disk(folder.path)
     for key in filter(None, (settings.ledger.key, settings.ledger.account)):
         read_key(Path(key))
     connect(settings.ledger, folder.ledger, f"0x{0:040}")
     folder.create()
-    started = Run(settings, folder, catalogue, observer.round)
-    started.consortium = consortium
     with locked(folder.private), resumably(folder):
         started.save()
         observer.begun(settings, folder, forecast.warnings)
-        return _host(started)
+        return _host(started, host)
 
 
 def resume(path: Path, observer: Observer = UNOBSERVED) -> Summary:
@@ -77,13 +92,13 @@ def resume(path: Path, observer: Observer = UNOBSERVED) -> Summary:
     with locked(folder.private), chdir(directory), resumably(RunFolder(path)):
         remove_partial(folder.path)
         observer.begun(saved.settings, RunFolder(path), [])
-        return _host(Run(saved.settings, folder, Catalogue(directory), observer.round))
+        return _host(_assemble(saved.settings, folder, Catalogue(directory), observer))
 
 
-def _host(started: Run) -> Summary:
+def _host(started: Run, host: Callable[[Run], None] | None = None) -> Summary:
     runtime = started.settings.runtime
     started.prepare()
-    started.catalogue.bind("runtime", runtime.name, runtime.options)(started)
+    (host or started.catalogue.bind("runtime", runtime.name, runtime.options))(started)
     return read_summary(started.folder.summary)
 
 

@@ -1,6 +1,7 @@
 """One run: its settings, its folders, and the coordinator and sites that a runtime hosts."""
 
 import json
+import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,7 +33,7 @@ from ..server.evaluation import Evaluator, RootData
 from ..strategies.signed import SignedStrategy
 from ..strategies.transition import Transition
 from .consortium import Consortium
-from .forecast import attack_options, simulated_policy
+from .forecast import Forecast, attack_options, simulated_policy
 
 FORMAT = 1
 
@@ -96,6 +97,11 @@ class Run:
         saved = Saved(settings=self.settings, directory=str(Path.cwd()))
         write_atomically(self.folder.coordinator / "settings.json", saved.model_dump_json().encode(), private=True)
 
+    def foresee(self) -> Forecast:
+        """Check the settings against the data, without writing anything."""
+        terms = simulated_terms(self.settings, self.consortium, secrets.token_bytes(32))
+        return Forecast.of(make_transition(terms, self.dataset, self.catalogue))
+
     def prepare(self) -> None:
         """Make keys and accounts, unless that was done: after that, a missing one is an error."""
         folder, settings = self.folder, self.settings
@@ -107,17 +113,29 @@ class Run:
                 folder.coordinator / "key",
                 read_key(Path(account)) if (account := settings.ledger.account) else None,
             )
-            public = settings.privacy.name == "none"
+            public = self.simulated and settings.privacy.name == "none"
             write_key(
                 folder.coordinator / "secret",
                 derive(str(settings.seed).encode(), "secret") if public else None,
             )
-            write_key(folder.private / "sites.key")
-            for name in self.consortium.sites:
-                Vault(folder.site(name)).create()
+            self._prepare_sites()
             write_atomically(done, self.terms.digest.hex().encode(), private=True)
         if done.read_text() != self.terms.digest.hex():
             raise SettingError(f"The data are not those that {folder.path} was started with. Put those back to resume.")
+
+    def _prepare_sites(self) -> None:
+        write_key(self.folder.private / "sites.key")
+        for name in self.consortium.sites:
+            Vault(self.folder.site(name)).create()
+
+    @property
+    def simulated(self) -> bool:
+        """Whether one person owns all the sites and their data."""
+        return True
+
+    @property
+    def revocations(self) -> list[Path]:
+        return [self.folder.revocations]
 
     @cached_property
     def consortium(self) -> Consortium:
@@ -150,7 +168,9 @@ class Run:
         ledger = Ledger(settings.ledger, folder.ledger, folder.journal, self.signer, terms.digest, settings.rounds)
         transition = make_transition(terms, dataset, self.catalogue)
         strategy = SignedStrategy(transition, ledger, read_key(folder.coordinator / "secret"))
-        coordinator = Coordinator(strategy, folder, settings.deadline, attackers=self.attackers, observe=self.observe)
+        coordinator = Coordinator(
+            strategy, folder, settings.deadline, self.revocations, attackers=self.attackers, observe=self.observe
+        )
         if dataset is not None and (records := getattr(dataset, settings.data.split)) is not None:
             network = Network.build(terms.task, terms.spec, self.catalogue, pick_device(settings.device))
             coordinator.evaluator = Evaluator(network, records)

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from flwr.app import ArrayRecord, ConfigRecord
 from flwr.serverapp import Grid
@@ -31,6 +32,8 @@ class Coordinator:
     folder: RunFolder
     deadline: float
     """The seconds that sites have to answer."""
+    revocations: Sequence[Path] = ()
+    """Folders in which a file named after a site takes that site off the roster before the next round."""
     evaluator: Evaluator | None = None
     goal: Evaluator | None = None
     """Inputs labelled as a simulated attacker wants them."""
@@ -41,6 +44,7 @@ class Coordinator:
         strategy, hook, directory = self.strategy, Recorded(self.strategy), Directory(grid, self.strategy)
         self._catch_up()
         if strategy.last.manifest.round < strategy.terms.task.rounds:
+            self._revoke()
             directory.refresh(asked := strategy.asked(), len(asked), self.deadline)
         for number in range(strategy.last.manifest.round + 1, strategy.terms.task.rounds + 1):
             start = time.perf_counter()
@@ -59,13 +63,18 @@ class Coordinator:
         write_atomically(self.folder.model, strategy.last.model)
         return self._summary()
 
+    def _revoke(self) -> None:
+        for name in sorted(path.name for folder in self.revocations for path in folder.glob("*")):
+            if member := self.strategy.terms.members.get(name):
+                self.strategy.ledger.revoke(member.address)
+
     def _round(self, number: int, grid: Grid, hook: Recorded, directory: Directory) -> None:
         strategy = self.strategy
-        for path in self.folder.revocations.glob("*"):
-            if member := strategy.terms.members.get(path.name):
-                strategy.ledger.revoke(member.address)
+        self._revoke()
         for attempt in range(1, ATTEMPTS + 1):
-            directory.refresh(asked := strategy.asked(), quorum(len(asked)), self.deadline)
+            asked = strategy.asked()
+            # After a failure, the sites that are missing get one deadline to come back.
+            directory.refresh(asked, quorum(len(asked)) if attempt == 1 else len(asked), self.deadline)
             messages = hook.configure_train(number, ArrayRecord(), ConfigRecord(), grid)
             try:
                 hook.aggregate_train(number, grid.send_and_receive(messages, timeout=self.deadline))
