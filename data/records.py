@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -74,10 +75,8 @@ class Dataset:
 
 def patient_ids(identifiers: Sequence[str]) -> Tensor:
     """A stable int64 for each identifier."""
-    ids = {
-        text: int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True) for text in set(identifiers)
-    }
-    return torch.tensor([ids[text] for text in identifiers], dtype=torch.int64)
+    digests = b"".join([blake2b(text.encode(), digest_size=8).digest() for text in identifiers])
+    return torch.from_numpy(np.frombuffer(digests, ">i8").astype(np.int64))
 
 
 def joined(parts: Sequence[Records]) -> Records:

@@ -62,7 +62,10 @@ def records_of(
     inputs: Floats, labels: NDArray[Any], known: NDArray[np.bool_], patients: pl.Series | None, sites: pl.Series | None
 ) -> dict[str, Records]:
     """The rows with a `known` label, as a `Reader` gives them."""
-    ids = None if patients is None else patient_ids(patients.to_list())
+    ids = None
+    if patients is not None:
+        distinct = patients.unique()
+        ids = patients.replace_strict(distinct, pl.Series(patient_ids(distinct.to_list()).numpy())).to_torch()
     records = Records(torch.from_numpy(inputs), torch.from_numpy(labels), ids)
     if sites is None:
         return {"": records if known.all() else records[torch.from_numpy(known)]}

@@ -36,8 +36,9 @@ def try_dates(table: Table, name: str, marks: set[str]) -> tuple[pl.Series, pl.S
     text = text.set(text.str.to_lowercase().is_in(marks).fill_null(False), None)
     text = text.str.replace(r"^(\w+)[-./, ]+(\w+)[-./, ]+(\d+)(T|[, ]+|$)", "${1}-${2}-${3} ").str.strip_chars()
     text = text.str.replace(r"(?i) (am|pm|[+-][\d:]+)$", "${1}")
-    values = _parsed(text, _CLEAR)
-    if (rest := text.set(values.is_not_null(), None)).count():
+    either = text.str.contains(r"^\d\d?-\d\d?-").fill_null(False)
+    values = _parsed(text.set(either, None), _CLEAR)
+    if (rest := text.set(~either, None)).count():
         day, month = (_parsed(rest, (form,)) for form in _ORDERS.values())
         if table.dialect.dates is None and day.count() == month.count():
             remedy = f"Say which, as in {option('dates', 'day-first')} or month-first."
@@ -48,10 +49,11 @@ def try_dates(table: Table, name: str, marks: set[str]) -> tuple[pl.Series, pl.S
 
 
 def _parsed(text: pl.Series, forms: tuple[str, ...]) -> pl.Series:
-    values = pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
+    rest = distinct = text.drop_nulls().unique()
+    values = pl.repeat(None, len(distinct), dtype=pl.Float64, eager=True)
     for form in (day + time for day in forms for time in _TIMES):
-        if text.count():
-            seconds = text.str.to_datetime(form, strict=False, time_unit="us").dt.epoch("us") / 1e6
+        if rest.count():
+            seconds = rest.str.to_datetime(form, strict=False, time_unit="us").dt.epoch("us") / 1e6
             values = values.fill_null(seconds.set((seconds < _YEAR_1800).fill_null(False), None))
-            text = text.set(values.is_not_null(), None)
-    return values
+            rest = rest.set(values.is_not_null(), None)
+    return text.replace_strict(distinct, values, default=None, return_dtype=pl.Float64)

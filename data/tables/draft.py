@@ -17,7 +17,7 @@ from .grid import Dialect, read_grid
 from .layout import Table, body, first_row
 from .numbers import try_numbers
 from .schema import FORMAT, parsed
-from .words import MISSING, fold, fold_name
+from .words import MISSING, fold, fold_name, is_numeral
 
 REVIEW = (
     "The ranges and values in this draft were read from private data, and no privacy guarantee covers them.\n"
@@ -69,7 +69,7 @@ def _table(file: Path, dialect: Dialect, header: bool | None) -> Table:
     top = first_row(grid)
     first = grid.cells.row(top)
     if header is None:
-        header = not any(re.fullmatch(r"[-+]?[\d.,]+", cell or "") for cell in first)
+        header = not any(map(is_numeral, first))
     data, cells = body(grid, top, headed=header), {}
     for number, (name, column) in enumerate(zip(first, data.cells, strict=True), 1):
         name = name if header else None

@@ -59,8 +59,8 @@ def labels_of(table: Table, schema: Schema, *, skip: bool) -> tuple[NDArray[Any]
 def identifiers(table: Table, schema: Schema, name: str) -> pl.Series:
     """A folded text for each row."""
     text = table.cells[name].fill_null("")
-    distinct = text.unique()
-    folded = text.replace_strict(distinct, [fold(word) for word in distinct])
+    odd = text.filter(text.str.contains("[^A-Za-z0-9_-]")).unique()  # To the others, `fold` only lowers the case.
+    folded = text.replace_strict(odd, [fold(word) for word in odd], default=text.str.to_lowercase())
     table.refuse(name, folded.is_in({"", *schema.marks(name)}), f"names nobody. Give every row its {name}.")
     return folded
 

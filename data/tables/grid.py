@@ -6,9 +6,9 @@ import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TextIO
 
 import fastexcel
 import polars as pl
@@ -22,7 +22,7 @@ MOST_COLUMNS = 20_000
 MOST_CELLS = 300_000_000
 _SEPARATORS = "\t;|,"
 """Of two that fit a file equally well, the earlier: its commas are then decimal commas."""
-_BATCH = 500
+_BLOCK = 2**22
 log = logging.getLogger("hedgerow")
 
 Decimal = Literal["point", "comma"]
@@ -112,12 +112,17 @@ def _parquet(file: Path) -> pl.DataFrame:
 
 
 def _delimited(file: Path, encoding: str) -> tuple[pl.DataFrame, pl.Series, str]:
+    blocks, width, height = [], 0, 0
     try:
         with file.open(encoding=encoding, newline="") as text:
             sample = text.readlines(2**16)
             separator = max(_SEPARATORS, key=lambda mark: _fit(sample, mark))
             text.seek(0)
-            lines = pl.concat([pl.Series([], dtype=pl.List(pl.String)), *_batches(file, iter(text), separator)])
+            for fields, counts in _blocks(file, text, separator):
+                width, height = max(width, int(counts.to_numpy().max(initial=0))), height + len(counts)
+                _limit(file, width, MOST_COLUMNS, "columns")
+                _limit(file, width * height, MOST_CELLS, "cells")
+                blocks.append((fields, counts))
     except UnicodeError:
         raise DataError(
             f"{file} is not {encoding.removesuffix('-sig')} text. Save it as CSV UTF-8, or name its encoding, as in "
@@ -125,12 +130,8 @@ def _delimited(file: Path, encoding: str) -> tuple[pl.DataFrame, pl.Series, str]
         ) from None
     except LookupError:
         raise DataError(f"{encoding} is not a text encoding. Use one such as cp1252 or utf-16.") from None
-    widths = lines.list.len()
-    width = int(widths.to_numpy().max(initial=0))
-    _limit(file, width, MOST_COLUMNS, "columns")
-    _limit(file, width * len(lines), MOST_CELLS, "cells")
-    columns = (pl.first().list.get(at, null_on_oob=True).alias(str(at)) for at in range(width))
-    return lines.to_frame().select(columns), widths, separator
+    fields, widths = (pl.concat(parts, rechunk=True) for parts in zip(*blocks, strict=True))
+    return _columns(fields, widths, width), widths, separator
 
 
 def _fit(sample: list[str], separator: str) -> int:
@@ -142,14 +143,35 @@ def _fit(sample: list[str], separator: str) -> int:
     return max((count for width, count in widths.items() if width > 1), default=0)
 
 
-def _batches(file: Path, text: Iterator[str], separator: str) -> Iterator[pl.Series]:
-    """Strictly, since a quote that is never closed would swallow the rows below it."""
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+def _blocks(file: Path, text: TextIO, separator: str) -> Iterator[tuple[pl.Series, pl.Series]]:
+    """Some rows at a time: all their fields end to end, and how many each row has.
+
+    Up to the first quotation mark a row is a line, which polars cuts up far faster than `csv` can.
+    """
+    above = 0
+    while (lines := text.readlines(_BLOCK)) and not (rows := pl.Series(lines)).str.contains('"', literal=True).any():
+        rows, above = rows.str.split(separator), above + len(lines)
+        yield rows.explode(), rows.list.len()
+    # Strictly, since a quote that is never closed would swallow the rows below it.
+    reader = csv.reader(chain(lines, text), delimiter=separator, skipinitialspace=True, strict=True)
+    fields: list[str] = []
+    widths: list[int] = []
     try:
-        while batch := list(islice(reader, _BATCH)):
-            yield pl.Series(batch, dtype=pl.List(pl.String))
+        for row in reader:
+            fields += row
+            widths.append(len(row))
+            if len(fields) > _BLOCK // 16:
+                yield pl.Series(fields), pl.Series(widths, dtype=pl.UInt32)
+                fields, widths = [], []
     except csv.Error as error:
         raise DataError(
-            f"{file}, line {reader.line_num}: {error}. Look there or above for a quotation mark that is not closed, "
-            "or that is followed by more text."
+            f"{file}, line {above + reader.line_num}: {error}. Look there or above for a quotation mark that is not "
+            "closed, or that is followed by more text."
         ) from None
+    yield pl.Series(fields, dtype=pl.String), pl.Series(widths, dtype=pl.UInt32)
+
+
+def _columns(fields: pl.Series, widths: pl.Series, width: int) -> pl.DataFrame:
+    """Null where a row is short."""
+    starts = widths.cum_sum() - widths
+    return pl.DataFrame({str(at): fields.gather((starts + at).set(widths <= at, None)) for at in range(width)})

@@ -10,7 +10,7 @@ import polars as pl
 from ...core.errors import DataError
 from .grid import Dialect, Grid, log, read_grid
 from .schema import Schema
-from .words import fold, fold_name, shown
+from .words import fold, fold_name, is_numeral, shown
 
 HEADER_ROWS = 50
 """How far down a header may be."""
@@ -56,9 +56,10 @@ def read_table(file: Path, schema: Schema, needed: Collection[str], dialect: Dia
 
 
 def first_row(grid: Grid) -> int:
-    """The first row that is no title: one with at least half as many values as the fullest."""
-    counts = [sum(cell is not None for cell in row) for row in grid.cells.head(HEADER_ROWS).iter_rows()]
-    return next(at for at, count in enumerate(counts) if count >= min(2, max(counts)) and 2 * count >= max(counts))
+    """The first row that is no title: it starts with a number, or has at least half as many values as the fullest."""
+    rows = [[cell for cell in row if cell is not None] for row in grid.cells.head(HEADER_ROWS).iter_rows()]
+    most = max(map(len, rows))
+    return next(at for at, row in enumerate(rows) if len(row) >= max(min(2, most), most / 2) or is_numeral(row[0]))
 
 
 def body(grid: Grid, top: int, *, headed: bool) -> Grid:

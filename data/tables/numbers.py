@@ -20,13 +20,22 @@ def try_numbers(table: Table, name: str, marks: set[str]) -> tuple[pl.Series, pl
     text, stated = table.cells[name], table.dialect.decimal
     # Workbooks and Parquet hold real numbers, which arrive with a point whatever the site's habit.
     plain = table.grid.separator is None or stated == "point" or (stated is None and table.grid.separator != ";")
+    if stated != "point" and _has_decimal_commas(text):
+        text = text.str.replace(",", ".", literal=True)
+        plain = True
     values = text.cast(pl.Float64, strict=False)
     wrong = _unread(text, values, marks)
     if wrong.any() or (not plain and text.str.contains(".", literal=True).any()):
         values = _localised(table, name)
-        wrong = _unread(text, values, marks)
+        wrong = _unread(table.cells[name], values, marks)
     codes = pl.Series(sorted(marks)).cast(pl.Float64, strict=False).drop_nulls().to_list()
     return values.set((~values.is_finite() | values.is_in(codes)).fill_null(False), None), wrong
+
+
+def _has_decimal_commas(text: pl.Series) -> bool:
+    """A shortcut for the usual European column: no point, and an early comma that cannot be between thousands."""
+    early = text.head(1000).str.contains(r"^-?\d+,(\d{1,2}|\d{4,})$").any()
+    return early and not text.str.contains(".", literal=True).any()
 
 
 def _unread(text: pl.Series, values: pl.Series, marks: set[str]) -> pl.Series:

@@ -1,5 +1,6 @@
 """The schema that all sites agree on. It is public: scaling and filling use its numbers and no others."""
 
+import math
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -42,6 +43,8 @@ class Ranged(Base):
     def _rising(cls, bounds: tuple[Any, Any]) -> tuple[Any, Any]:
         if not bounds[0] < bounds[1]:
             raise ValueError("Write [lowest, highest], with the first below the second")
+        if bounds[1] - bounds[0] == math.inf:
+            raise ValueError("It is too wide to scale by. Write limits that a real value could reach")
         return bounds
 
 

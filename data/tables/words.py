@@ -21,6 +21,10 @@ def fold_name(name: str) -> str:
     return fold(name.replace("_", " "))
 
 
+def is_numeral(text: str | None) -> bool:
+    return bool(re.fullmatch(r"[-+]?[.,]?\d[\d.,]*", text or ""))
+
+
 def shown(text: object) -> str:
     """A cell for a message: quoted, short, and without anything that a terminal would act on."""
     whole = "" if text is None else str(text)
