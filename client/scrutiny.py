@@ -79,6 +79,7 @@ class Checked:
 
 # Simulated sites share a process, and each is sent the same documents.
 _signer_of = lru_cache(4)(signer_of)
+_head_statement = lru_cache(4)(Domain.head)
 _model_cids = lru_cache(1)(lambda model, key: (digest := cid_of(model), stored_cid(model, digest, key)))
 _next_head = lru_cache(4096)(next_head)
 
@@ -106,7 +107,7 @@ def scrutinise(request: Request, site: str, trust: Trust, known: Progress | None
     links, domain = request.links, request.links.domain
     entries = [Entry(*entry) for entry in links.entries]
     heads = list(accumulate(entries, _next_head, initial=bytes.fromhex(links.base)))
-    if _signer_of(domain.head(links.last, heads[-1], terms.digest), links.signature) != trust.coordinator:
+    if _signer_of(_head_statement(domain, links.last, heads[-1], terms.digest), links.signature) != trust.coordinator:
         raise DeclinedError("the ledger entry is not signed by the coordinator that it agreed to")
     seen, head = (known.seen, bytes.fromhex(known.head)) if known else (-1, first_head(domain, terms.digest))
     if not links.first - 1 <= seen <= links.last or heads[seen + 1 - links.first] != head:

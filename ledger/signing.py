@@ -3,7 +3,7 @@
 import math
 import secrets
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 import coincurve
@@ -20,17 +20,18 @@ _DOMAIN = "EIP712Domain(string name,string version,uint256 chainId,address verif
 _HALF_ORDER = 0x7FFFFFFFFFFFFFFFFFFFFFFFFFFFFFFF5D576E7357A4501DDFE92F46681B20A0
 
 
-@cache
-def _type_hash(kind: str) -> bytes:
-    return keccak(kind.encode())
+@lru_cache(1024)
+def _hashed(text: str) -> bytes:
+    """Every site of a round signs the same type and the same parent."""
+    return keccak(text.encode())
 
 
 def _struct(kind: str, *values: int | str | bytes) -> bytes:
     words = (
-        value.to_bytes(32) if isinstance(value, int) else keccak(value.encode()) if isinstance(value, str) else value
+        value.to_bytes(32) if isinstance(value, int) else _hashed(value) if isinstance(value, str) else value
         for value in values
     )
-    return keccak(_type_hash(kind) + b"".join(word.ljust(32, b"\0") for word in words))
+    return keccak(_hashed(kind) + b"".join(word.ljust(32, b"\0") for word in words))
 
 
 @cache

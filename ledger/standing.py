@@ -11,7 +11,7 @@ class Standing:
         self.signed: dict[str, float] = defaultdict(float)
         """The ε in each site's last admitted update."""
         self.asked: dict[str, list[int]] = defaultdict(list)
-        """The rounds in which each site was asked, from the last in which its update was admitted."""
+        """The rounds in which each site was asked, from the last in which it signed an update."""
         self.listed: dict[str, int] = defaultdict(int)
         """That last round, or 0."""
         self._unheard: set[str] = set()
@@ -20,14 +20,13 @@ class Standing:
         for verdict in manifest.sites:
             site = verdict.site
             if verdict.status in ADMITTED:
-                self.signed[site], self.listed[site], self.asked[site] = (
-                    verdict.epsilon or 0.0,
-                    manifest.round,
-                    [],
-                )
+                self.signed[site] = verdict.epsilon or 0.0
                 self._unheard.discard(site)
             elif verdict.status != "declined":
                 self._unheard.add(site)
+            if verdict.signature:
+                self.asked[site].clear()
+                self.listed[site] = manifest.round
             self.asked[site].append(manifest.round)
 
     def epsilon(self) -> float | None:

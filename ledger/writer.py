@@ -1,6 +1,5 @@
 """Writing a record. A round happened if and only if the contract holds it."""
 
-import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -90,8 +89,6 @@ class Ledger:
         self._record = Record(self.history, self._store, self._key)
         self.gas = 0
         """What the last round's transaction used."""
-        self.keeping_seconds = 0.0
-        """How long the last round's updates took to store."""
 
     def manifest_bytes(self, round_: int) -> bytes:
         return patiently(lambda: self._record.manifest_bytes(round_), self._settings.patience)
@@ -120,11 +117,8 @@ class Ledger:
 
     def keep_updates(self, updates: Sequence[tuple[bytes, str]]) -> list[Artifact]:
         """`keep_update` for several at once, since most of the time goes in waiting for a disk or for Kubo."""
-        start = time.perf_counter()
         with ThreadPoolExecutor(_PINS_AT_ONCE, "pin") as pool:
-            artifacts = list(pool.map(lambda update: self.keep_update(*update), updates))
-        self.keeping_seconds = time.perf_counter() - start
-        return artifacts
+            return list(pool.map(lambda update: self.keep_update(*update), updates))
 
     def _pin(self, data: bytes, digest: str, cid: str | None = None) -> str:
         stored = seal(data, digest, self._key)

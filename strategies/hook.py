@@ -38,7 +38,7 @@ class Recorded(Strategy):
     ) -> None:
         self.strategy = strategy
         self.seconds = 0.0
-        """How long the last round took to record."""
+        """What the record cost in the last round: digests, signatures, storing and the transaction."""
         self._parent: str | None = None
         if isinstance(strategy, SignedStrategy):
             self.ledger = strategy.ledger
@@ -72,14 +72,17 @@ class Recorded(Strategy):
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord | None, MetricRecord | None]:
-        arrays, metrics = self.strategy.aggregate_train(server_round, replies)
+        strategy, received = self.strategy, list(replies)
         start = time.perf_counter()
-        if not isinstance(self.strategy, SignedStrategy):
+        arrays, metrics = strategy.aggregate_train(server_round, received)
+        if not isinstance(strategy, SignedStrategy):
+            start = time.perf_counter()
             self._record_model(self._arrays if arrays is None else arrays)
-        elif (proposal := self.strategy.proposal) is not None:
+        elif (proposal := strategy.proposal) is not None:
+            start += strategy.rule_seconds
             self.ledger.commit(proposal)
-            self.strategy.accept(proposal)
-        self.seconds = time.perf_counter() - start + self.ledger.keeping_seconds
+            strategy.accept(proposal)
+        self.seconds = time.perf_counter() - start
         return arrays, metrics
 
     def configure_evaluate(

@@ -1,13 +1,14 @@
 """The Flower strategy of a Hedgerow run: it asks enrolled sites, admits signed updates and applies the rule."""
 
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import torch
-from flwr.app import ArrayRecord, ConfigRecord, Message, MetricRecord
+from flwr.app import ArrayRecord, ConfigRecord, Message, MetricRecord, RecordDict
 from flwr.serverapp import Grid
 
 from ..core.errors import DeclinedError, RefusedError, UnavailableError
@@ -47,6 +48,8 @@ class SignedStrategy(TrainingOnly):
         self.nodes: dict[str, int] = {}
         """The Flower node of each site that has introduced itself."""
         self.proposal: Checkpoint | None = None
+        self.rule_seconds = 0.0
+        """How long the last round's rule took."""
         last = ledger.resume() or self._begin()
         for number in range(1, last.manifest.round):
             self.standing.add(Manifest.decode(ledger.manifest_bytes(number)))
@@ -89,22 +92,27 @@ class SignedStrategy(TrainingOnly):
         """The present model, with what each site needs in order to check it."""
         history, last = self.ledger.history, self.last.manifest.round
         signature = self.ledger.signer.sign(history.domain.head(last, history.heads[-1], history.config_digest))
-        messages = []
-        for site in sites:
-            if site in self.nodes:
-                first = self.standing.listed[site]
-                links = wire.Links(
-                    chain_id=history.domain.chain_id,
-                    contract=history.domain.contract,
-                    first=first,
-                    base=history.heads[first].hex(),
-                    entries=tuple(history.entries[first:]),
-                    signature=signature,
-                )
-                manifests = [self._manifest_bytes(number) for number in sorted({*self.standing.asked[site], last})]
-                request = wire.Request(links, self._terms_bytes, manifests, self.last.model)
-                messages.append(Message(request.content(), self.nodes[site], kind, group_id=str(last + 1)))
-        return messages
+
+        @cache
+        def content(first: int, *asked: int) -> RecordDict:
+            """Sites with the same past share one record, so Flower hashes the model once."""
+            links = wire.Links(
+                chain_id=history.domain.chain_id,
+                contract=history.domain.contract,
+                first=first,
+                base=history.heads[first].hex(),
+                entries=tuple(history.entries[first:]),
+                signature=signature,
+            )
+            manifests = [self._manifest_bytes(number) for number in sorted({*asked, last})]
+            return wire.Request(links, self._terms_bytes, manifests, self.last.model).content()
+
+        listed, asked = self.standing.listed, self.standing.asked
+        return [
+            Message(content(listed[site], *asked[site]), self.nodes[site], kind, group_id=str(last + 1))
+            for site in sites
+            if site in self.nodes
+        ]
 
     def configure_train(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
@@ -135,7 +143,9 @@ class SignedStrategy(TrainingOnly):
             causes = "; ".join(f"{site} {why.status}: {why.reason}" for site, why in list(absent.items())[:5])
             raise UnavailableError(f"Round {server_round} has no quorum: {error} ({causes}).") from None
         randomness, rows = self._randomness(server_round), updates[: len(admitted)]
+        start = time.perf_counter()
         step = self.transition(server_round, self.model, self.carried, [*admitted], rows, f, randomness, as_measured)
+        self.rule_seconds = time.perf_counter() - start
         model = encode(step.model)
         manifest = self._manifest(
             server_round, parent, model, rule=step.rule, sites=self._verdicts(step, admitted, absent)
