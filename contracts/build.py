@@ -9,11 +9,9 @@ SOURCE = Path(__file__).with_name("HedgerowLedger.sol")
 ARTIFACT = SOURCE.with_suffix(".json")
 
 
-def compiled(solc: Path) -> dict[str, Any]:
-    """The ABI, the bytecode, and where the coordinator's address sits in the deployed code."""
-    import solcx
-
-    request = {
+def request() -> dict[str, Any]:
+    """The compiler's standard JSON input."""
+    return {
         "language": "Solidity",
         "sources": {SOURCE.name: {"content": SOURCE.read_text()}},
         "settings": {
@@ -24,7 +22,13 @@ def compiled(solc: Path) -> dict[str, Any]:
             "outputSelection": {"*": {"*": ["abi", "evm.bytecode.object", "evm.deployedBytecode"]}},
         },
     }
-    contract = solcx.compile_standard(request, solc_binary=solc)["contracts"][SOURCE.name][SOURCE.stem]
+
+
+def compiled(solc: Path) -> dict[str, Any]:
+    """The ABI, the bytecode, and where the coordinator's address sits in the deployed code."""
+    import solcx
+
+    contract = solcx.compile_standard(request(), solc_binary=solc)["contracts"][SOURCE.name][SOURCE.stem]
     deployed = contract["evm"]["deployedBytecode"]
     return {
         "abi": contract["abi"],
