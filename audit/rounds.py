@@ -110,6 +110,7 @@ class Replay:
         transition, number, carried = self._transition, manifest.round, self._carried
         if transition is None or manifest.rule is None:
             return
+        updates = self._updates(manifest, gate, transition)
         admitted = [verdict for verdict in manifest.sites if verdict.status in ADMITTED]
         try:
             f = transition.aggregator.round_f(len(manifest.sites), len(admitted))
@@ -121,7 +122,6 @@ class Replay:
             raise RecordError(f"the rule recorded, {rule.name}, or its options, are not those of the terms")
         if rule.f != f:
             raise RecordError(f"the rule ran with f = {rule.f}, and the terms give f = {f}")
-        updates = self._updates(manifest, gate, transition)
         if transition.carries_state or declared.needs & {"memory", "evidence"}:
             self._carried = None
         if updates is None:
