@@ -3,7 +3,6 @@
 import copy
 import io
 import logging
-import math
 import secrets
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -59,6 +58,8 @@ class Robust(FlowerFedAvg):
         super().__init__(**{name: options.pop(name) for name in (*_SAMPLING, *_KEYS) if name in options})
         rule = type(self).rule
         self._aggregator = Aggregator(StrategySettings(name=rule.__name__, **options), rule)
+        if self._aggregator.settings.weights == "size":
+            raise SettingError("weights='size' needs sizes fixed at enrolment, which a Flower app lacks. Remove it.")
         if (model is None) != (input_shape is None):
             raise SettingError("model= and input_shape= go together. Pass both, as in input_shape=(3, 28, 28).")
         self._bench = None
@@ -67,6 +68,8 @@ class Robust(FlowerFedAvg):
             self._bench = Bench(network)
         self._root = root
         self._carried: State = {}
+        self._parent: State = {}
+        self._asked: list[int] = []
         self.verdicts: dict[int, str] = {}
         """What became of each node in the last round."""
 
@@ -74,6 +77,8 @@ class Robust(FlowerFedAvg):
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> Iterable[Message]:
         messages = list(super().configure_train(server_round, arrays, config, grid))
+        for message in messages:
+            message.metadata.group_id = str(server_round)
         self._parent = dict(arrays.to_torch_state_dict())
         self._asked = sorted(message.metadata.dst_node_id for message in messages)
         return messages
@@ -81,6 +86,10 @@ class Robust(FlowerFedAvg):
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord | None, MetricRecord | None]:
+        if not self._parent:
+            raise SettingError("There is no global model to compare replies with. Call configure_train first.")
+        if not self._asked:
+            return None, None
         layout = self._bench.network.trained if self._bench else Layout.of(self._parent)
         replies = sorted(replies, key=lambda reply: reply.metadata.src_node_id)
         counts = Counter(reply.metadata.src_node_id for reply in replies)
@@ -91,6 +100,8 @@ class Robust(FlowerFedAvg):
                 try:
                     if counts[node] > 1:
                         raise RefusedError("the node sent more than one reply")
+                    if reply.metadata.group_id not in ("", str(server_round)):
+                        raise RefusedError("the reply is for another round")
                     self._read(reply, layout, updates[len(admitted)])
                     admitted.append(reply)
                 except RefusedError as error:
@@ -119,7 +130,8 @@ class Robust(FlowerFedAvg):
         return ArrayRecord({name: Array(value.numpy()) for name, value in model.items()}), _medians(admitted)
 
     def aggregate_evaluate(self, server_round: int, replies: Iterable[Message]) -> MetricRecord | None:
-        return _medians([reply for reply in replies if reply.has_content()]) or None
+        one_each = {reply.metadata.src_node_id: reply for reply in replies if reply.has_content()}
+        return _medians(list(one_each.values())) or None
 
     def _read(self, reply: Message, layout: Layout, out: Tensor) -> None:
         if reply.has_error():
@@ -155,8 +167,8 @@ def _medians(replies: list[Message]) -> MetricRecord:
     for reply in replies:
         reported = {key: value for record in reply.content.metric_records.values() for key, value in record.items()}
         for key, value in reported.items():
-            if not isinstance(value, list) and abs(value) < 1e300 and math.isfinite(value):
-                values.setdefault(key, []).append(value)
+            if not isinstance(value, list) and abs(value) < 1e300:
+                values.setdefault(key, []).append(float(value))
     return MetricRecord(
         {key: float(np.median(found)) for key, found in values.items() if 2 * len(found) > len(replies)}
     )
