@@ -1,6 +1,7 @@
 """Balanced accuracy, AUROC and the other figures of a model's outputs, each with its interval."""
 
 import math
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,18 +9,30 @@ from torch import Tensor
 
 from ..conf.schema import Spec
 from ..core.assessment import Assessment, Estimate, OutputFigures
-from ..data.records import Records
 from .evaluation import confusion
-from .intervals import Z, Values, area_interval, average, effective_size, mean_interval, wilson
+from .intervals import Values, Z, area_interval, average, effective_size, mean_interval, wilson
 
 Flags = NDArray[np.bool_]
 Patients = NDArray[np.int64]
 
 
-def assess(outputs: Tensor, records: Records, spec: Spec) -> Assessment:
+class Labelled(Protocol):
+    """What an assessment reads of a set of records."""
+
+    @property
+    def labels(self) -> Tensor: ...
+
+    @property
+    def patients(self) -> Tensor | None: ...
+
+    @property
+    def units(self) -> int: ...
+
+
+def assess(outputs: Tensor, records: Labelled, spec: Spec) -> Assessment:
     """Only the counts are given where there are no records or the outputs are not finite."""
-    counts = Assessment(records=len(records), units=records.units)
-    if not len(records) or not outputs.isfinite().all():
+    counts = Assessment(records=len(records.labels), units=records.units)
+    if not counts.records or not outputs.isfinite().all():
         return counts
     outputs, labels, patients = outputs.cpu().double(), records.labels.cpu(), _patients(records)
     if spec.target == "number":
@@ -50,7 +63,7 @@ def assess(outputs: Tensor, records: Records, spec: Spec) -> Assessment:
     )
 
 
-def gain(outputs: Tensor, baseline: Tensor, records: Records, spec: Spec) -> Estimate | None:
+def gain(outputs: Tensor, baseline: Tensor, records: Labelled, spec: Spec) -> Estimate | None:
     """How much less error `outputs` make than `baseline` on the same records: in accuracy, or in absolute error."""
     if not (outputs.isfinite().all() and baseline.isfinite().all()):
         return None
@@ -65,10 +78,10 @@ def gain(outputs: Tensor, baseline: Tensor, records: Records, spec: Spec) -> Est
     return Estimate(value=value, low=max(-1, min(value, centre - half)), high=min(1, max(value, centre + half)))
 
 
-def _patients(records: Records) -> Patients:
+def _patients(records: Labelled) -> Patients:
     """A small index for each record's patient."""
     if records.patients is None:
-        return np.arange(len(records))
+        return np.arange(len(records.labels))
     return np.unique(records.patients.numpy(), return_inverse=True)[1]
 
 

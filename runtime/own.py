@@ -24,7 +24,7 @@ from .run import Run
 
 @dataclass(frozen=True)
 class Participant:
-    """A site, real or simulated, and a finished run that it took part in. Of the run it needs only the public folder."""
+    """A site, real or simulated, and the public folder of a finished run that it took part in."""
 
     site: Site
     folder: RunFolder
