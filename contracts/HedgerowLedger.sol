@@ -8,11 +8,11 @@ pragma solidity 0.8.30;
 /// @dev A round's CIDs are in its event and are bound into `head`, so a round writes a single storage slot.
 contract HedgerowLedger {
     /// @notice The only account that may write.
-    address public immutable COORDINATOR;
+    address public immutable coordinator;
     /// @notice The SHA-256 of the run's terms: its settings, the description of its data, and its members.
-    bytes32 public configDigest;
+    bytes32 public immutable configDigest;
     /// @notice The block of the deployment, from which to search for events.
-    uint256 public deployedAt;
+    uint256 public immutable deployedAt;
     /// @notice A hash of the terms and of every round so far.
     bytes28 public head;
     /// @notice The number of the next round. Round 0 is the initial model.
@@ -39,14 +39,14 @@ contract HedgerowLedger {
     error NotEnrolled(address site);
 
     modifier onlyCoordinator() {
-        if (msg.sender != COORDINATOR) revert NotCoordinator(msg.sender);
+        if (msg.sender != coordinator) revert NotCoordinator(msg.sender);
         _;
     }
 
     /// @notice Starts a run, with the deployer as its coordinator.
     /// @param digest The SHA-256 of the run's terms.
     constructor(bytes32 digest) {
-        COORDINATOR = msg.sender;
+        coordinator = msg.sender;
         configDigest = digest;
         deployedAt = block.number;
         head = bytes28(keccak256(abi.encode(block.chainid, address(this), digest)));

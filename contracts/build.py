@@ -10,7 +10,8 @@ ARTIFACT = SOURCE.with_suffix(".json")
 
 
 def request() -> dict[str, Any]:
-    """The compiler's standard JSON input."""
+    """The compiler's standard JSON input. It also asks for what Slither reads."""
+    outputs = ["abi", "devdoc", "userdoc", "evm.bytecode", "evm.deployedBytecode"]
     return {
         "language": "Solidity",
         "sources": {SOURCE.name: {"content": SOURCE.read_text()}},
@@ -19,13 +20,13 @@ def request() -> dict[str, Any]:
             "optimizer": {"enabled": True, "runs": 10_000},
             "viaIR": True,
             "metadata": {"appendCBOR": False},
-            "outputSelection": {"*": {"*": ["abi", "evm.bytecode.object", "evm.deployedBytecode"]}},
+            "outputSelection": {"*": {"*": outputs, "": ["ast"]}},
         },
     }
 
 
 def compiled(solc: Path) -> dict[str, Any]:
-    """The ABI, the bytecode, and where the coordinator's address sits in the deployed code."""
+    """The ABI, the bytecode, and where each immutable value sits in the deployed code."""
     import solcx
 
     contract = solcx.compile_standard(request(), solc_binary=solc)["contracts"][SOURCE.name][SOURCE.stem]
@@ -34,7 +35,7 @@ def compiled(solc: Path) -> dict[str, Any]:
         "abi": contract["abi"],
         "bytecode": contract["evm"]["bytecode"]["object"],
         "deployedBytecode": deployed["object"],
-        "coordinatorAt": [place["start"] for places in deployed["immutableReferences"].values() for place in places],
+        "immutablesAt": [[place["start"] for place in places] for places in deployed["immutableReferences"].values()],
     }
 
 

@@ -85,13 +85,13 @@ class Contract:
         code = self.node.code(self.address)
         if not code:
             raise RecordError(f"there is no contract at {self.address} on chain {self.node.chain_id}")
-        expected, places = bytearray.fromhex(COMPILED["deployedBytecode"]), COMPILED["coordinatorAt"]
-        word = code[places[0] : places[0] + 32]
-        for place in places:
-            expected[place : place + 32] = word
-        if code != expected:
+        expected = bytearray.fromhex(COMPILED["deployedBytecode"])
+        for places in COMPILED["immutablesAt"]:
+            for place in places:
+                expected[place : place + 32] = code[places[0] : places[0] + 32]
+        if len(code) != len(COMPILED["deployedBytecode"]) // 2 or code != expected:
             raise RecordError(f"the code at {self.address} is not Hedgerow's contract")
-        return f"0x{word[12:].hex()}"
+        return str(self.read("coordinator")).lower()
 
     def rounds_announced(self) -> int:
         """The number of `RoundRecorded` events, whatever code is at the address."""

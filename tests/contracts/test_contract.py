@@ -52,7 +52,7 @@ def contract(request):
 
 
 def test_deployment(contract):
-    assert contract.read("COORDINATOR") == contract.coordinator() == contract.signer.address
+    assert contract.coordinator() == contract.signer.address
     assert (contract.read("configDigest"), contract.read("nextRound")) == (DIGEST, 0)
     assert contract.read("head") == first_head(Domain(contract.node.chain_id, contract.address), DIGEST)
 
