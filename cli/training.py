@@ -51,7 +51,9 @@ def _held_out(folder: RunFolder) -> list[tuple[str, str]]:
     """Shown here and written nowhere, since no ε covers them."""
     rows = []
     for model, scores in pooled_scores(folder).items():
-        if scores.accuracy is None:
+        if scores.error is not None:
+            figures = f"root mean square error {scores.error:.4g}"
+        elif scores.accuracy is None:
             figures = "loss undefined" if scores.loss is None else f"loss {scores.loss:.4g}"
         else:
             balanced = "undefined" if scores.balanced_accuracy is None else f"{scores.balanced_accuracy:.1%}"

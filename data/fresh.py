@@ -18,7 +18,7 @@ from .places import files_under
 from .tables.encoding import inputs_of
 from .tables.grid import SUFFIXES, Dialect
 from .tables.layout import read_table
-from .tables.schema import Schema, Text, checked
+from .tables.schema import Number, Schema, Text, checked
 from .tables.windows import Windows, timing
 
 
@@ -40,6 +40,12 @@ def schema_of(spec: Spec) -> Schema | None:
     return checked(saved.get("schema"), "the model's schema") if saved.get("reader") in ("table", "sensor") else None
 
 
+def number_of(spec: Spec) -> Number | None:
+    """The label's column, if a schema scaled it."""
+    schema = schema_of(spec)
+    return schema.target if schema and isinstance(schema.target, Number) else None
+
+
 def read_fresh(spec: Spec, paths: Sequence[Path], dialect: Dialect) -> Iterator[Batch]:
     """Any model takes .npy files of ready inputs. The rest depends on what it was trained on."""
     reader, schema = spec.preprocessing.get("reader"), schema_of(spec)
@@ -58,7 +64,7 @@ def read_fresh(spec: Spec, paths: Sequence[Path], dialect: Dialect) -> Iterator[
 
 
 def _named(file: Path, count: int) -> pl.Series:
-    return pl.Series("file", [str(file).encode(errors="surrogateescape").decode(errors="replace")] * count)
+    return pl.repeat(str(file).encode(errors="surrogateescape").decode(errors="replace"), count, eager=True)
 
 
 def _numbered(file: Path, inputs: Tensor) -> Batch:

@@ -38,7 +38,7 @@ def images(
     Folders named train, val and test are those splits. `patient` finds a patient's identifier in a file's name.
     """
     splits = _splits(expand(path)) | {name: expand(paths) for name, paths in (("val", val), ("test", test)) if paths}
-    splits = {name: [site for root in roots for site in _sites(root)] for name, roots in splits.items()}
+    splits = {name: [site for root in roots for site in _sites(root, classes)] for name, roots in splits.items()}
     folders = {root: _class_folders(root) for roots in splits.values() for root in roots}
     if len({root.resolve() for root in folders}) < sum(map(len, splits.values())):
         raise DataError("One folder is both trained on and evaluated on. Keep data.path, data.val and data.test apart.")
@@ -85,13 +85,18 @@ def _splits(roots: list[Path]) -> dict[str, list[Path]]:
     return named
 
 
-def _sites(root: Path) -> list[Path]:
-    """`root` if its folders hold images, or else those folders."""
+def _sites(root: Path, classes: Sequence[object] | None) -> list[Path]:
+    """`root` if its folders are classes, or else those folders."""
     inside = _class_folders(root)
+    if {fold(folder.name) for folder in inside} <= {fold(str(name)) for name in classes or ()}:
+        return [root]
     if any(path.suffix.lower() in SUFFIXES and not path.name.startswith(".") for path in root.glob("*/*")):
         return [root]
     if split := next((folder for folder in inside if fold(folder.name) in _SPLITS), None):
         raise DataError(f"{split} is a split inside a site. Give the folders to train on, as in data.path='*/train'.")
+    below = [fold(folder.name) for site in inside for folder in _class_folders(site)]
+    if classes is None and len(inside) > 1 and len(set(below)) == len(below):
+        raise DataError(f"The folders in {root} may be sites or classes. Name the classes, as in data.classes=[a,b].")
     return inside
 
 

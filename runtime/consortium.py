@@ -1,6 +1,7 @@
 """A simulated consortium: the data of each site, and who attacks."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from ..core.randomness import derive
 from ..data.holdout import hold_out
 from ..data.partitions import deal
 from ..data.records import Dataset, Records
+from ..report.card import read_card
 
 DEFAULT_SITES = 10
 
@@ -61,19 +63,30 @@ class Pooled:
     loss: float | None
     accuracy: float | None
     balanced_accuracy: float | None
+    error: float | None
+    """The root mean square error of a table's or a sensor's regression, in the label's own unit."""
 
 
 def pooled_scores(folder: RunFolder) -> dict[str, Pooled]:
     """For the global and the personal models. Empty unless the sites were simulated on this machine."""
     sites = [json.loads(file.read_bytes()) for file in folder.private.glob("sites/*/runs/*/scores.json")]
-    pooled = {}
+    pooled, scale = {}, _label_scale(folder)
     for model in ("global", "personal"):
         if scored := [site for site in sites if model in site]:
-            pooled[model] = _pooled([site[model] for site in scored], [site["held_out"] for site in scored])
+            pooled[model] = _pooled([site[model] for site in scored], [site["held_out"] for site in scored], scale)
     return pooled
 
 
-def _pooled(scores: list[dict[str, Any]], counts: list[int]) -> Pooled:
+def _label_scale(folder: RunFolder) -> float | None:
+    """How many of a numeric label's units one unit of the model's output is."""
+    if (card := read_card(folder.path)) is None or card.spec.target != "number":
+        return None
+    from ..data.fresh import number_of
+
+    return (number.range[1] - number.range[0]) / 2 if (number := number_of(card.spec)) else None
+
+
+def _pooled(scores: list[dict[str, Any]], counts: list[int], scale: float | None) -> Pooled:
     def mean(figure: str) -> float | None:
         values = [site[figure] for site in scores]
         return None if None in values else float(np.average(values, weights=counts))
@@ -83,7 +96,9 @@ def _pooled(scores: list[dict[str, Any]], counts: list[int]) -> Pooled:
         confusion = np.sum([site["confusion"] for site in scores], axis=0)
         if (classes := confusion.sum(1)).all():
             balanced = float(np.mean(confusion.diagonal() / classes))
-    return Pooled(sum(counts), mean("loss"), mean("accuracy"), balanced)
+    loss = mean("loss")
+    error = None if loss is None or scale is None else scale * math.sqrt(2 * loss)
+    return Pooled(sum(counts), loss, mean("accuracy"), balanced, error)
 
 
 def _attackers(settings: Settings, sites: list[str]) -> list[str]:

@@ -14,10 +14,9 @@ from ..core.catalogue import Catalogue, suggest
 from ..core.errors import RecordError, SettingError
 from ..core.folders import RunFolder
 from ..core.layout import decode
-from ..data.fresh import read_fresh, schema_of
+from ..data.fresh import number_of, read_fresh
 from ..data.tables.encoding import unscaled
 from ..data.tables.grid import Dialect
-from ..data.tables.schema import Number
 from ..models.network import Network, pick_device
 from ..report.card import JSON, read_card
 
@@ -56,9 +55,9 @@ class Predictor:
     def _answers(self, outputs: Tensor) -> list[pl.Series]:
         spec = self.network.spec
         if spec.target == "number":
-            schema, values = schema_of(spec), outputs.numpy()
-            if schema and isinstance(schema.target, Number):
-                values = unscaled(values, schema.target).astype(values.dtype)
+            values = outputs.numpy()
+            if number := number_of(spec):
+                values = unscaled(values, number).astype(values.dtype)
             return [pl.Series(f"predicted {name}", column) for name, column in zip(spec.outputs, values.T, strict=True)]
         if spec.target == "class":
             chances, words = outputs.softmax(1), pl.Series(spec.outputs)[outputs.argmax(1).numpy()]

@@ -24,15 +24,15 @@ def collect(gateway: Gateway, stop: Event, tell: Callable[[str], None], host: st
     with locked(gateway.folder), open_store(gateway.store) as store, closing(link):
         while not stop.is_set():
             for message in link.poll():
-                device, refusal = message.topic.split("/")[2], None
+                device, payload, refusal = message.topic.split("/")[2], bytes(message.payload), None
                 try:
                     if not gateway.enrolled(device):
                         raise DataError(f"The device {device} is not enrolled. Ask the site for a new credential.")
-                    _take(store, schema, device, message.payload)
+                    _take(store, schema, device, payload)
                 except DataError as error:
                     refusal = str(error)
                     tell(f"Refused a parcel of {device}: {refusal}")
-                receipt = Receipt(digest=digest(message.payload), refusal=refusal)
+                receipt = Receipt(digest=digest(payload), refusal=refusal)
                 link.send(receipts_topic(device), receipt.model_dump_json().encode())
             if ready != (ready := link.ready):
                 tell(f"Collecting from {link}." if ready else f"Waiting for the broker at {link}.")

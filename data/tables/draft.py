@@ -24,7 +24,7 @@ REVIEW = (
     "A schema is public. Before you share it, replace each range with limits that you would have chosen without\n"
     "seeing the data, and check every listed value."
 )
-_MOST_CODES, _MOST_WORDS, _MOST_CLASSES = 6, 30, 1000
+_MOST_CODES, _MOST_WORDS, _MOST_CLASSES, _MOST_MARKS = 6, 30, 1000, 3
 _IDENTIFIER = re.compile(r"(^|.* )(id|mrn|name|surname)$")
 _PATIENT = re.compile(r"(patient|subject|participant|person) ?(id|no|number)?|mrn")
 _LABEL = re.compile(r"label|target|class|outcome|diagnosis")
@@ -52,7 +52,16 @@ def draft(file: Path, roles: Mapping[str, str | None], dialect: Dialect, *, head
     if "time" in chosen:
         head["window"] = {"seconds": 4, "step": 2}
     lines = [f"# {line}" for line in REVIEW.splitlines()] + [_line(*pair) for pair in head.items()]
-    text = "\n".join([*lines, "columns:", *(f"  {_line(*pair)}" for pair in columns.items())]) + "\n"
+    text = (
+        "\n".join(
+            [
+                *lines,
+                "columns: # Those of type text are not inputs.",
+                *(f"  {_line(*pair)}" for pair in columns.items()),
+            ]
+        )
+        + "\n"
+    )
     try:
         parsed(text.encode(), file)
     except DataError as error:
@@ -86,14 +95,16 @@ def _column(table: Table, name: str, label: bool) -> dict[str, Any]:
     if present.is_empty() or (_IDENTIFIER.match(fold_name(name)) and not label):
         return {"type": "text"}
     numbers, wrong = try_numbers(table, name, marks)
-    strays = text.filter(wrong).unique().sort().to_list()
-    if numbers.count() > wrong.sum() and len(strays) <= 3:
-        return _numeric(numbers.drop_nulls(), label) | ({"missing": strays} if strays else {})
+    strays = text.filter(wrong).unique().sort()
+    if numbers.count() > wrong.sum() * (1 if len(strays) <= _MOST_MARKS else 20):
+        # A stray with a digit, such as "<5", holds a value: training will name it, not take it for missing.
+        missing = strays.filter(~strays.str.contains(r"\d")).head(_MOST_MARKS).to_list()
+        return _numeric(numbers.drop_nulls(), label) | ({"missing": missing} if missing else {})
     seconds, wrong = try_dates(table, name, marks)
     if not wrong.any():
         low, high = (date(1970, 1, 1) + timedelta(seconds=end) for end in seconds.drop_nulls().sort()[[0, -1]])
         return {"type": "date", "range": [date(low.year, 1, 1), date(min(high.year + 1, 9999), 1, 1)]}
-    words = {fold(word): word for word in present.unique().sort().head(_MOST_CLASSES + 1)}
+    words = {fold(word): word for word in present.unique().sort().head(_MOST_CLASSES + 1).str.normalize()}
     if len(words) <= (_MOST_CLASSES if label else min(_MOST_WORDS, max(2, len(present) // 2))):
         return {"type": "category", "values": [words[key] for key in sorted(words)]}
     return {"type": "text"}

@@ -68,7 +68,7 @@ def identifiers(table: Table, schema: Schema, name: str) -> pl.Series:
 def unscaled(outputs: Floats, target: Number) -> NDArray[np.float64]:
     """A regression's outputs in the label's own unit."""
     low, high = target.range
-    return (outputs.astype(np.float64).clip(-1, 1) + 1) / 2 * (high - low) + low
+    return np.interp(outputs, (-1, 1), (low, high))
 
 
 def category_codes(table: Table, schema: Schema, column: Category) -> NDArray[np.int64]:

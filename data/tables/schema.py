@@ -17,7 +17,16 @@ FORMAT = 1
 MOST_BYTES = 2**22
 MOST_INPUTS = 20_000
 _DRAFT = "Draft one with `hedgerow schema FILE -o schema.yaml`"
-Words = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+_ROLES = ("label", "patient", "site", "time")
+
+
+def _words(value: object) -> object:
+    """One word or a list. YAML takes the bare `?` of `[?, NA]` for an empty mapping."""
+    words = [value] if isinstance(value, str) else value
+    return ["?" if word == {"": ""} else word for word in words] if isinstance(words, list) else words
+
+
+Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 
 
 class Base(Section):
@@ -168,6 +177,16 @@ class Schema(Section):
         """The same for every file that says the same, whatever its comments and layout."""
         return self.model_dump(mode="json", exclude_defaults=True) | {"format": FORMAT}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _respelt(cls, values: Any) -> Any:
+        """A role may spell its column's name as loosely as a header may."""
+        if not isinstance(values, dict) or not isinstance(values.get("columns"), dict):
+            return values
+        names = {fold_name(name): name for name in values["columns"]}
+        roles = {role: values[role] for role in _ROLES if isinstance(values.get(role), str)}
+        return values | {role: names.get(fold_name(name), name) for role, name in roles.items()}
+
     @field_validator("columns", mode="before")
     @classmethod
     def _named(cls, columns: object) -> object:
@@ -187,7 +206,7 @@ class Schema(Section):
         names = [column.name for column in self.columns]
         if len({fold_name(name) for name in names}) < len(names):
             raise ValueError("Two columns have the same name, but for letter case or spacing. Rename one")
-        for role in ("label", "patient", "site", "time"):
+        for role in _ROLES:
             if (name := getattr(self, role)) is not None and name not in names:
                 raise ValueError(f"{role}: {name!r} is not under columns. {suggest(name, names).rstrip('.')}")
             if name is not None and role != "label" and not isinstance(self[name], Text):
@@ -224,7 +243,9 @@ def parsed(text: bytes, file: Path) -> Schema:
         values = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise DataError(f"{file}{line}: {error.problem}. Write plain YAML, indented with spaces.") from None
+        raise DataError(
+            f"{file}{line}: {error.problem}. Write plain YAML: indent with spaces, quote odd text."
+        ) from None
     except (yaml.YAMLError, RecursionError):
         raise DataError(f"{file} is not plain YAML in UTF-8. Save it as that.") from None
     if not isinstance(values, dict):

@@ -17,6 +17,9 @@ from .schema import Category, Schema, Window
 Indices = NDArray[np.int64]
 _SUMMARIES = 5
 _TICKS = 1_000_000
+_FEW = 20
+_SERIAL_DAYS = 30_000, 60_000
+"""The years 1982 to 2064, as a spreadsheet counts them."""
 
 
 def timing(schema: Schema) -> tuple[str, Window]:
@@ -28,6 +31,15 @@ def timing(schema: Schema) -> tuple[str, Window]:
 
 def window_width(schema: Schema) -> int:
     return sum(column.width if isinstance(column, Category) else _SUMMARIES for column in schema.inputs)
+
+
+def _require_seconds(table: Table, name: str, times: pl.Series, window: Window) -> None:
+    """Read as seconds, a spreadsheet's days would squeeze a whole recording into a moment."""
+    if (serial := times.is_between(*_SERIAL_DAYS)).all():
+        span, gaps = np.ptp(times.to_numpy()), times.n_unique() - 1
+        if 0 < span < max(window.seconds, gaps / 1000):
+            remedy = "Save the column as dates with times, or count its seconds from 0."
+            table.refuse(name, serial, f"may be seconds, or a spreadsheet's count of days. {remedy}")
 
 
 @dataclass(frozen=True)
@@ -55,7 +67,9 @@ class Windows:
         if repeated.any():
             log.warning(f"{table.place(time, repeated)} repeats an earlier reading, and counts once.")
         keys = [identifiers(table, schema, name) for name in roles if name]
-        ticks = (read_times(table, time, schema.marks(time)) * _TICKS).round().cast(pl.Int64)
+        times = read_times(table, time, schema.marks(time))
+        _require_seconds(table, time, times, window)
+        ticks = (times * _TICKS).round().cast(pl.Int64)
         frame = (
             pl.select(recording=pl.struct(keys).rank("dense") if keys else 0, ticks=ticks)
             .with_row_index("row")
@@ -68,6 +82,8 @@ class Windows:
         )
         edges = frame.select(pl.struct("recording", "start").is_first_distinct().arg_true()).to_numpy()[:, 0]
         members, starts = frame["row"].cast(pl.Int64).to_numpy(), frame["start"].to_numpy()
+        if len(members) == len(edges) > _FEW:
+            log.warning(f"{table.grid.file}: no window holds two readings. Check that {time} is in seconds.")
         return cls(table, schema, members, edges.astype(np.int64), starts[edges] / _TICKS)
 
     @property
@@ -88,7 +104,7 @@ class Windows:
             spread = np.sqrt((self._mean(values**2) - mean**2).clip(0))
             lowest, highest = (extreme.reduceat(values, self.edges) for extreme in (np.fmin, np.fmax))
             features += [mean, spread, lowest, highest, self._mean(part[:, 1])]
-        return np.nan_to_num(np.stack(features, 1)).astype(np.float32)
+        return np.nan_to_num(np.stack(features, 1, dtype=np.float32), copy=False)
 
     def labels(self, labels: NDArray[Any], known: NDArray[np.bool_]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """The commonest class of each window, or its mean number; and which windows have a labelled reading."""

@@ -180,7 +180,7 @@ def test_revocation(capsys, site):
 
 
 def test_a_silent_site_is_named():
-    with pytest.raises(UnavailableError, match="took nothing for 0.1 s .*refused"):
+    with pytest.raises(UnavailableError, match=r"took nothing for 0\.1 s .*refused"):
         deliver(enrolled(new_gateway(Path("g")), "alone"), [parcel()], patience=0.1)
 
 

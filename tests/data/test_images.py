@@ -67,6 +67,13 @@ def test_sites_share_the_classes():
     assert images(path="d/b", classes=["cat", "dog"]).train.labels.tolist() == [1]
 
 
+def test_folders_inside_classes_are_not_taken_for_classes():
+    save("d/ill/ann/1.png", "d/ill/bob/2.png", "d/well/cy/3.png")
+    with pytest.raises(DataError, match="may be sites or classes"):
+        images(path="d")
+    assert images(path="d", classes=["well", "ill"]).train.labels.tolist() == [1, 1, 0]
+
+
 def test_patients_in_file_names():
     save("d/train/a/p1_left.png", "d/train/b/p1_right.png", "d/train/b/p2_left.png", "d/test/a/p3_left.png")
     assert images(path="d", patient=re.compile(r"p\d+")).train.units == 2

@@ -6,10 +6,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from hedgerow.cli.main import main
 from hedgerow.core.folders import RunFolder
 from hedgerow.runtime.consortium import pooled_scores
 from sklearn.datasets import load_breast_cancer
 from support import ROOT, hedgerow, train
+
+from benchmarks.real_data import held_out
 
 SCHEMA = """\
 label: outcome
@@ -31,6 +34,7 @@ def clinics(tmp_path_factory, samples):
     *sites, west = sorted(samples.glob("clinics/*"))
     data = f"data.path=[{','.join(map(str, sites))}]", f"data.test={west}", f"data.schema={folder}/s.yaml"
     summary = train("data=table", *data, "sites=3", "privacy=none", "personalization=finetune", out=folder / "run")
+    assert main(["export", str(folder / "run"), "--site", "east", "-o", str(folder / "exported")]) == 0
     (folder / "s.yaml").unlink()
     return folder / "run", summary
 
@@ -66,6 +70,7 @@ def test_a_personal_model(capsys, clinics, samples):
     run, new = clinics[0], samples / "new.csv"
     personal = predicted(capsys, run, new, "--site", "east")["p(home)"]
     assert not personal.equals(predicted(capsys, run, new)["p(home)"])
+    np.testing.assert_allclose(predicted(capsys, run.with_name("exported"), new)["p(home)"], personal, atol=2e-4)
     assert "Did you mean east?" in hedgerow(capsys, "predict", run, new, "--site", "eats")[1]
 
 
@@ -99,7 +104,9 @@ def test_regression_answers_in_the_labels_unit(capsys):
     )
     train("data=table", "data.path=t.csv", "data.schema=s.yaml", "privacy=none", "rounds=8", "train.epochs=10")
     assert np.abs(predicted(capsys, "run", "t.csv")["predicted dose"].to_numpy() - 3 * weights - 100).max() < 10
-    assert pooled_scores(RunFolder(Path("run")))["global"].accuracy is None
+    overrides = "data=table", "data.path=t.csv", "data.schema=s.yaml", "sites=4", "rounds=2"
+    scaled = held_out(overrides, Path("short")).root_mean_square_error.value
+    assert pooled_scores(RunFolder(Path("short")))["global"].error == pytest.approx(250 * scaled, rel=1e-4)
 
 
 def test_images(capsys, samples):

@@ -33,6 +33,10 @@ def test_values_stay_as_they_were_typed():
     assert [value.name for value in read(SCHEMA)["code"].values] == ["no", "01", "1.50", "NA"]
 
 
+def test_a_bare_question_mark_is_a_mark():
+    assert read("missing: [?, none]\n" + SCHEMA).missing == ("?", "none")
+
+
 def test_a_listed_value_is_not_a_missing_one():
     read(SCHEMA)
     Path("t.csv").write_text("1,NA,no\n1,?,no\n")
@@ -43,6 +47,7 @@ def test_a_listed_value_is_not_a_missing_one():
     "text",
     [
         "\ufeff" + SCHEMA.replace("\n", "\r\n"),
+        SCHEMA.replace("label: ill", "label: ILL"),
         "---\n# Agreed in May\nformat: 1\n" + SCHEMA.replace("no", "'no'"),
         SCHEMA.replace("{type: number, range: [0, 100]}", "\n    range:\n    - 0.0\n    - 1e2\n    type: number"),
     ],
@@ -104,6 +109,12 @@ def test_a_draft_keeps_odd_names_as_text(capsys):
         ("e, f", "category"),
     ]
     assert [value.name for value in schema.target.values] == ["'y", "x"]
+
+
+def test_a_draft_takes_no_value_for_a_missing_one(capsys):
+    assert drafted(capsys, "x,y\n1.5,a\n2.5,b\n3.5,a\n<5,a\nunknown,b\n")["x"].missing == ("unknown",)
+    with pytest.raises(DataError, match="row 5, column x: '<5' is not a number"):
+        table(path="t.csv", schema="s.yaml")
 
 
 def test_a_draft_without_a_header(capsys):

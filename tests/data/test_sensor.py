@@ -82,6 +82,15 @@ def test_a_bad_time_is_named(time, message):
         read([*READINGS, (time, 0, "rest")])
 
 
+def test_times_in_another_unit_are_noticed(caplog):
+    with pytest.raises(DataError, match="a spreadsheet's count of days"):
+        read([(45365 + time / 86400, *rest) for time, *rest in READINGS])
+    assert len(read([(45365 + time, *rest) for time, *rest in READINGS])) == 4
+    assert not caplog.text
+    read([(250 * tick, 0, "rest") for tick in range(30)])
+    assert "Check that t is in seconds" in caplog.text
+
+
 def test_the_schema_needs_a_window():
     with pytest.raises(DataError, match="needs `time: COLUMN` and `window"):
         read(READINGS, SCHEMA.replace("window:", "#"))
