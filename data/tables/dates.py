@@ -32,8 +32,13 @@ def read_times(table: Table, name: str, marks: set[str]) -> pl.Series:
 
 def try_dates(table: Table, name: str, marks: set[str]) -> tuple[pl.Series, pl.Series]:
     """The seconds, and which cells hold something else."""
-    text = table.cells[name]
-    text = text.set(text.str.to_lowercase().is_in(marks).fill_null(False), None)
+    cells = table.cells[name]
+    distinct = cells.drop_nulls().unique()
+
+    def by_row(found: pl.Series) -> pl.Series:
+        return cells.replace_strict(distinct, found, default=None, return_dtype=found.dtype)
+
+    text = distinct.set(distinct.str.to_lowercase().is_in(marks).fill_null(False), None)
     text = text.str.replace(r"^(\w+)[-./, ]+(\w+)[-./, ]+(\d+)(T|[, ]+|$)", "${1}-${2}-${3} ").str.strip_chars()
     text = text.str.replace(r"(?i) (am|pm|[+-][\d:]+)$", "${1}")
     either = text.str.contains(r"^\d\d?-\d\d?-").fill_null(False)
@@ -42,18 +47,17 @@ def try_dates(table: Table, name: str, marks: set[str]) -> tuple[pl.Series, pl.S
         day, month = (_parsed(rest, (form,)) for form in _ORDERS.values())
         if table.dialect.dates is None and day.count() == month.count():
             remedy = f"Say which, as in {option('dates', 'day-first')} or month-first."
-            table.refuse(name, (day != month).fill_null(False), f"has the day or the month first. {remedy}")
+            table.refuse(name, by_row(day != month).fill_null(False), f"has the day or the month first. {remedy}")
         order = table.dialect.dates or ("day-first" if day.count() >= month.count() else "month-first")
         values = values.fill_null(day if order == "day-first" else month)
-    return values, text.is_not_null() & values.is_null()
+    return by_row(values), by_row(text.is_not_null() & values.is_null()).fill_null(False)
 
 
 def _parsed(text: pl.Series, forms: tuple[str, ...]) -> pl.Series:
-    rest = distinct = text.drop_nulls().unique()
-    values = pl.repeat(None, len(distinct), dtype=pl.Float64, eager=True)
+    values = pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
     for form in (day + time for day in forms for time in _TIMES):
-        if rest.count():
-            seconds = rest.str.to_datetime(form, strict=False, time_unit="us").dt.epoch("us") / 1e6
+        if text.count():
+            seconds = text.str.to_datetime(form, strict=False, time_unit="us").dt.epoch("us") / 1e6
             values = values.fill_null(seconds.set((seconds < _YEAR_1800).fill_null(False), None))
-            rest = rest.set(values.is_not_null(), None)
-    return text.replace_strict(distinct, values, default=None, return_dtype=pl.Float64)
+            text = text.set(values.is_not_null(), None)
+    return values

@@ -6,7 +6,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Literal, TextIO
 
@@ -22,11 +22,14 @@ MOST_COLUMNS = 20_000
 MOST_CELLS = 300_000_000
 _SEPARATORS = "\t;|,"
 """Of two that fit a file equally well, the earlier: its commas are then decimal commas."""
-_BLOCK = 2**22
+_BLOCK, _BATCH = 2**23, 2000
+"""How many characters, or rows for `csv`, are read at a time."""
 log = logging.getLogger("hedgerow")
 
 Decimal = Literal["point", "comma"]
 DateOrder = Literal["day-first", "month-first"]
+Rows = pl.Series | list[list[str]]
+"""Lines that are still whole, or the fields of each row."""
 
 
 @dataclass(frozen=True)
@@ -112,17 +115,18 @@ def _parquet(file: Path) -> pl.DataFrame:
 
 
 def _delimited(file: Path, encoding: str) -> tuple[pl.DataFrame, pl.Series, str]:
-    blocks, width, height = [], 0, 0
+    blocks, widths, width, height = [pl.DataFrame()], pl.Series([], dtype=pl.UInt32), 0, 0
     try:
         with file.open(encoding=encoding, newline="") as text:
             sample = text.readlines(2**16)
             separator = max(_SEPARATORS, key=lambda mark: _fit(sample, mark))
             text.seek(0)
-            for fields, counts in _blocks(file, text, separator):
+            for rows, counts in _blocks(file, text, separator):
                 width, height = max(width, int(counts.to_numpy().max(initial=0))), height + len(counts)
                 _limit(file, width, MOST_COLUMNS, "columns")
                 _limit(file, width * height, MOST_CELLS, "cells")
-                blocks.append((fields, counts))
+                blocks.append(_columns(rows, separator, width))
+                widths.append(counts)
     except UnicodeError:
         raise DataError(
             f"{file} is not {encoding.removesuffix('-sig')} text. Save it as CSV UTF-8, or name its encoding, as in "
@@ -130,8 +134,7 @@ def _delimited(file: Path, encoding: str) -> tuple[pl.DataFrame, pl.Series, str]
         ) from None
     except LookupError:
         raise DataError(f"{encoding} is not a text encoding. Use one such as cp1252 or utf-16.") from None
-    fields, widths = (pl.concat(parts, rechunk=True) for parts in zip(*blocks, strict=True))
-    return _columns(fields, widths, width), widths, separator
+    return pl.concat(blocks, how="diagonal"), widths, separator
 
 
 def _fit(sample: list[str], separator: str) -> int:
@@ -143,35 +146,35 @@ def _fit(sample: list[str], separator: str) -> int:
     return max((count for width, count in widths.items() if width > 1), default=0)
 
 
-def _blocks(file: Path, text: TextIO, separator: str) -> Iterator[tuple[pl.Series, pl.Series]]:
-    """Some rows at a time: all their fields end to end, and how many each row has.
+def _blocks(file: Path, text: TextIO, separator: str) -> Iterator[tuple[Rows, pl.Series]]:
+    """Some rows at a time, and how many fields each has.
 
-    Up to the first quotation mark a row is a line, which polars cuts up far faster than `csv` can.
+    While no quotation marks hold a separator or a line end, a row is a line, which polars cuts up far faster.
     """
-    above = 0
-    while (lines := text.readlines(_BLOCK)) and not (rows := pl.Series(lines)).str.contains('"', literal=True).any():
-        rows, above = rows.str.split(separator), above + len(lines)
-        yield rows.explode(), rows.list.len()
+    field, above = f'("[^"{separator}]*"|[^"{separator}]*)', 0
+    while lines := text.readlines(_BLOCK):
+        rows = pl.Series(lines)
+        if rows.str.contains('"', literal=True).any():
+            if not rows.str.contains(rf"^{field}([{separator}]{field})*[\r\n]*$").all():
+                break
+            rows = rows.str.replace_all('"', "", literal=True)
+        above += len(lines)
+        yield rows, rows.str.count_matches(separator, literal=True) + 1
     # Strictly, since a quote that is never closed would swallow the rows below it.
     reader = csv.reader(chain(lines, text), delimiter=separator, skipinitialspace=True, strict=True)
-    fields: list[str] = []
-    widths: list[int] = []
     try:
-        for row in reader:
-            fields += row
-            widths.append(len(row))
-            if len(fields) > _BLOCK // 16:
-                yield pl.Series(fields), pl.Series(widths, dtype=pl.UInt32)
-                fields, widths = [], []
+        while batch := list(islice(reader, _BATCH)):
+            yield batch, pl.Series(list(map(len, batch)), dtype=pl.UInt32)
     except csv.Error as error:
         raise DataError(
             f"{file}, line {above + reader.line_num}: {error}. Look there or above for a quotation mark that is not "
             "closed, or that is followed by more text."
         ) from None
-    yield pl.Series(fields, dtype=pl.String), pl.Series(widths, dtype=pl.UInt32)
 
 
-def _columns(fields: pl.Series, widths: pl.Series, width: int) -> pl.DataFrame:
+def _columns(rows: Rows, separator: str, width: int) -> pl.DataFrame:
     """Null where a row is short."""
-    starts = widths.cum_sum() - widths
-    return pl.DataFrame({str(at): fields.gather((starts + at).set(widths <= at, None)) for at in range(width)})
+    if isinstance(rows, pl.Series):
+        return rows.str.split_exact(separator, width - 1).struct.unnest()
+    columns = zip_longest([None], *rows)
+    return pl.DataFrame([pl.Series(f"field_{at}", cells[1:], pl.String) for at, cells in enumerate(columns)])

@@ -191,6 +191,20 @@ def test_a_huge_file_is_refused_unread():
         read()
 
 
+def test_blocks_join_up(monkeypatch):
+    """The fast reader hands over to `csv` in the middle of this file."""
+    monkeypatch.setattr(grid, "_BLOCK", 1)
+    monkeypatch.setattr(grid, "_BATCH", 1)
+    text = "Title\n" + CLEAN.replace("Süd", '"Süd"').replace("Nord", '"Nord\n"').replace("75", "\n75")
+    assert_clean(read(text))
+    with pytest.raises(DataError, match="row 6, column age"):
+        read(text.replace("75", "old"))
+
+
+def test_a_column_may_be_empty():
+    assert read(dated("", "")).inputs[:, 6:].tolist() == [[0, 1]] * 3
+
+
 def test_a_million_rows():
     records = read(HEADER + BODY * 333_334)
     assert len(records) == 1_000_002
@@ -204,8 +218,12 @@ def test_missing_paths():
         read(name="absent.csv")
 
 
-@settings(max_examples=40, deadline=None, derandomize=True, database=None)
-@given(st.sampled_from(["ab ", 'ab ,"\n']).flatmap(lambda letters: st.lists(st.text(letters, max_size=3), max_size=8)))
+@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@given(
+    st.sampled_from(["ab ", 'a"', 'ab ,"\n']).flatmap(
+        lambda letters: st.lists(st.text(letters, max_size=3), max_size=8)
+    )
+)
 def test_cells_come_back_as_the_csv_module_wrote_them(tmp_path_factory, words):
     rows = [("x", "y"), *zip(words[::2], words[1::2], strict=False)]
     text, file = io.StringIO(), tmp_path_factory.mktemp("cells") / "t.csv"
