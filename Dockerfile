@@ -1,6 +1,8 @@
 FROM python:3.11.14-slim-bookworm
 
-ENV FLWR_TELEMETRY_ENABLED=0 \
+# Sites share the machine's cores, so a thread that waits must not spin.
+ENV OMP_WAIT_POLICY=PASSIVE \
+    FLWR_TELEMETRY_ENABLED=0 \
     FLWR_DISABLE_UPDATE_CHECK=1 \
     PYTHONUNBUFFERED=1 \
     HOME=/tmp \

@@ -12,8 +12,8 @@ services:
     environment: {HEDGEROW_OVERRIDES: '${HEDGEROW_OVERRIDES:-}'}
     restart: 'no'
     volumes: ['./runs:/srv/runs', '${HEDGEROW_DATA:-./runs}:/srv/data:ro', 'hub:/srv/hub', 'tls:/srv/tls', 'ganache:/srv/ganache',
-      'kubo:/srv/kubo', 'devices:/srv/devices', 'site-1:/srv/sites/site-1', 'site-2:/srv/sites/site-2', 'site-3:/srv/sites/site-3',
-      'site-4:/srv/sites/site-4']
+      'kubo:/srv/kubo', 'devices:/srv/devices', 'site-00:/srv/sites/site-00', 'site-01:/srv/sites/site-01', 'site-02:/srv/sites/site-02',
+      'site-03:/srv/sites/site-03']
     networks: [downloads]
   ganache:
     image: trufflesuite/ganache:v7.9.2
@@ -112,7 +112,7 @@ services:
       superlink: {condition: service_healthy, restart: true}
       gateway: {condition: service_healthy, restart: true}
     environment: {HEDGEROW_OVERRIDES: '${HEDGEROW_OVERRIDES:-}'}
-  site-1:
+  site-00:
     image: hedgerow:local
     pull_policy: never
     command: [hedgerow, site, start, /srv/site/site.yaml]
@@ -121,7 +121,7 @@ services:
     cap_drop: [ALL]
     security_opt: ['no-new-privileges:true']
     restart: unless-stopped
-    volumes: ['site-1:/srv/site']
+    volumes: ['site-00:/srv/site']
     networks: [sites]
     depends_on:
       setup: {condition: service_completed_successfully}
@@ -132,7 +132,7 @@ services:
       interval: 5s
       timeout: 10s
       start_period: 180s
-  site-2:
+  site-01:
     image: hedgerow:local
     pull_policy: never
     command: [hedgerow, site, start, /srv/site/site.yaml]
@@ -141,7 +141,7 @@ services:
     cap_drop: [ALL]
     security_opt: ['no-new-privileges:true']
     restart: unless-stopped
-    volumes: ['site-2:/srv/site']
+    volumes: ['site-01:/srv/site']
     networks: [sites]
     depends_on:
       setup: {condition: service_completed_successfully}
@@ -152,7 +152,7 @@ services:
       interval: 5s
       timeout: 10s
       start_period: 180s
-  site-3:
+  site-02:
     image: hedgerow:local
     pull_policy: never
     command: [hedgerow, site, start, /srv/site/site.yaml]
@@ -161,7 +161,7 @@ services:
     cap_drop: [ALL]
     security_opt: ['no-new-privileges:true']
     restart: unless-stopped
-    volumes: ['site-3:/srv/site']
+    volumes: ['site-02:/srv/site']
     networks: [sites]
     depends_on:
       setup: {condition: service_completed_successfully}
@@ -172,7 +172,7 @@ services:
       interval: 5s
       timeout: 10s
       start_period: 180s
-  site-4:
+  site-03:
     image: hedgerow:local
     pull_policy: never
     command: [hedgerow, site, start, /srv/site/site.yaml]
@@ -181,7 +181,7 @@ services:
     cap_drop: [ALL]
     security_opt: ['no-new-privileges:true']
     restart: unless-stopped
-    volumes: ['site-4:/srv/site']
+    volumes: ['site-03:/srv/site']
     networks: [sites]
     depends_on:
       setup: {condition: service_completed_successfully}
@@ -260,7 +260,7 @@ volumes:
   ganache: {}
   kubo: {}
   devices: {}
-  site-1: {}
-  site-2: {}
-  site-3: {}
-  site-4: {}
+  site-00: {}
+  site-01: {}
+  site-02: {}
+  site-03: {}

@@ -1,5 +1,6 @@
 """Which Flower node is which site. Node ids mean nothing until a site has signed one."""
 
+import logging
 import time
 from collections.abc import Collection
 
@@ -11,6 +12,9 @@ from ..ledger.signing import signer_of
 from ..strategies import wire
 from ..strategies.signed import SignedStrategy
 
+log = logging.getLogger(__name__)
+_QUIET_SECONDS = 15
+
 
 class Directory:
     def __init__(self, grid: Grid, strategy: SignedStrategy) -> None:
@@ -19,6 +23,7 @@ class Directory:
     def refresh(self, wanted: Collection[str], least: int, seconds: float) -> None:
         """Greet new nodes. Wait up to `seconds` for `least` of the `wanted` sites to be connected."""
         nodes, deadline = self._strategy.nodes, time.monotonic() + seconds
+        complain_at = time.monotonic() + _QUIET_SECONDS
         while True:
             online = set(self._grid.get_node_ids())
             for site in [site for site, node in nodes.items() if node not in online]:
@@ -27,6 +32,9 @@ class Directory:
                 self._greet(strangers, seconds)
             if len(nodes.keys() & set(wanted)) >= least or time.monotonic() >= deadline:
                 return
+            if time.monotonic() > complain_at:
+                absent, complain_at = ", ".join(sorted(set(wanted) - nodes.keys())), deadline
+                log.warning("Waiting up to %.0f s more for %s to connect.", deadline - time.monotonic(), absent)
             time.sleep(0.2)
 
     def _greet(self, strangers: set[int], seconds: float) -> None:

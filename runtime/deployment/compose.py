@@ -101,7 +101,7 @@ def compose_file(sites: int, *, gpu: bool = False) -> str:
     """With `gpu`, the sites and the coordinator share the machine's GPUs."""
     if not 1 <= sites <= 200:
         raise SettingError(f"--sites {sites} is not allowed. Choose from 1 to 200.")
-    names, devices = [f"site-{number:0{len(str(sites))}}" for number in range(1, sites + 1)], _GPU if gpu else {}
+    names, devices = [f"site-{number:0{max(2, len(str(sites - 1)))}}" for number in range(sites)], _GPU if gpu else {}
     state = [f"{path.name}:{path}" for path in STATE]
     services = {
         # Root, only because Docker makes new volumes root's. It hands them over and exits.

@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from ...core.errors import SettingError, StateError
 from ...core.files import write_atomically
@@ -99,7 +100,7 @@ def certify(folder: Path, authority_key: Path, hosts: Iterable[str]) -> None:
     server = (
         _draft("Hedgerow coordinator", private_key(folder / "server.key", create=True), _SERVER_DAYS, authority=False)
         .add_extension(x509.SubjectAlternativeName(map(_alternative, sorted(set(hosts)))), critical=False)
-        .add_extension(x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False)
     )
     write_atomically(folder / "server.pem", server.sign(signer, hashes.SHA384()).public_bytes(_PEM))

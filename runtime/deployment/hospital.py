@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NoReturn
 
+import torch
 from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
 
 from ...client.app import client_app
@@ -142,6 +143,7 @@ class Hospital:
         log.info("%s: %s.", site.name, self.spending())
         if self.settings.attack:
             log.warning("This site plays an attacker, as %s tells it to. Its data get no privacy.", self.file)
+        torch.set_flush_denormal(True)
         with locked(self.state):
             self.node().serve(client_app(lambda _: site))
 

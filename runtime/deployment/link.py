@@ -115,7 +115,7 @@ class LinkGrid(PollingGrid):
                 awaited.pieces[awaited.missing[-1]] = self._pull(awaited.missing[-1])
                 awaited.missing.pop()
         except ObjectUnavailableError:
-            return False
+            return awaited.node not in self.get_node_ids()
         except ObjectPullError:
             awaited.pieces.clear()
         return True

@@ -77,7 +77,8 @@ def set_up(own: Sequence[str], owner: tuple[int, int]) -> None:
             attack_seed=settings.seed,
         ).write(home / "site.yaml")
         hospitals.append(Hospital(home / "site.yaml"))
-    shutil.rmtree(hub.path / "sites", ignore_errors=True)
+    for roster in (hub.path / "sites", hub.revocations):  # A run's contract keeps its own revocations.
+        shutil.rmtree(roster, ignore_errors=True)
     charter = hub.enrol([hospital.create() for hospital in hospitals])
     for hospital in hospitals:
         hospital.join(charter)
