@@ -18,7 +18,7 @@ from .rules.base import Aggregate, Root, Settle, as_measured, largest_f, sites_n
 from .rules.geometry import gram
 from .rules.mixing import arc_matrix, bucket_matrix, mix, nnm_matrix
 
-SUPPLIED = ("f", "weights", "settle", "stream", "probe", "parent", "root", "memory", "evidence")
+SUPPLIED = ("f", "weights", "allowance", "settle", "stream", "probe", "parent", "root", "memory", "evidence")
 
 
 def quorum(asked: int) -> int:
@@ -39,6 +39,8 @@ class Situation:
     parent: Callable[[], Tensor] | None = None
     probe: Probe | None = None
     root: Root | None = None
+    allowance: Tensor | None = None
+    """How many times the median length each site's update may have, for its size alone."""
 
 
 class Aggregator:
@@ -98,6 +100,7 @@ class Aggregator:
         supplies: dict[str, Callable[[], Any]] = {
             "f": lambda: situation.f,
             "weights": lambda: situation.sizes if self.settings.weights == "size" else None,
+            "allowance": lambda: situation.allowance if by_site else None,
             "settle": lambda: situation.settle,
             "stream": lambda: Stream(derive(situation.randomness, "rule")),
             "probe": lambda: situation.probe,

@@ -98,16 +98,21 @@ class Transition:
 
         layout, training = self.layout(round_), not self.network.calibrating(round_)
         aggregator = self.aggregator_for(round_)
+        sizes = torch.tensor([self.terms.members[site].units for site in sites], dtype=torch.float64)
+        # A large site takes more steps, and under DP a small one adds more noise.
+        ratios = sizes / sizes.median()
+        allowance = ratios.sqrt().maximum(1 / ratios if self.terms.task.privacy.name == "record" else ratios**0)
         situation = Situation(
             sites,
             f,
             randomness,
             carried,
             recording,
-            torch.tensor([self.terms.members[site].units for site in sites]),
+            sizes,
             lambda: layout.flatten(parent),
             Probe(self._bench, parent) if training and "probe" in aggregator.needs else None,
             self.root(parent, randomness) if training and self.root and "root" in aggregator.needs else None,
+            allowance,
         )
         aggregate, carried = aggregator(updates, situation)
         model = layout.add(parent, aggregate.update)

@@ -54,6 +54,7 @@ class Plot:
     """What colluding attackers know when they can see the honest updates."""
 
     honest: Tensor
+    parent: Tensor
     count: int
     """How many updates they send."""
     round: int
@@ -87,7 +88,7 @@ def omniscient(attack: Callable[Concatenate[Plot, P], Tensor]) -> Callable[Conca
             def rehearse(forged: Tensor) -> tuple[Tensor, Tensor]:
                 return wiretap.rehearse(honest, forged.expand(len(attackers), -1))
 
-            plot = Plot(honest, len(attackers), view.round, view.shared, rehearse)
+            plot = Plot(honest, view.parent, len(attackers), view.round, view.shared, rehearse)
             return attack(plot, *args, **kwargs).expand(len(attackers), -1)
 
         return wiretap.once(view.round, conspire)[attackers.index(view.site)]

@@ -1,8 +1,8 @@
 """What every rule takes and gives.
 
 A rule is a function of an (n, d) tensor of finite updates, which it leaves untouched. It asks for anything else
-by naming a keyword: `f`, `weights`, `settle`, `stream`, `probe`, `parent`, `root`, `memory` or `evidence`. Its other
-keywords are its options.
+by naming a keyword: `f`, `weights`, `allowance`, `settle`, `stream`, `probe`, `parent`, `root`, `memory` or `evidence`.
+Its other keywords are its options.
 """
 
 import functools

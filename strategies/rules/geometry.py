@@ -59,7 +59,7 @@ def square_distances_to(products: Tensor, weights: Tensor) -> Tensor:
 
 def cosines(products: Tensor) -> Tensor:
     norms = products.diagonal().sqrt().clamp(min=1e-150)
-    return (products / norms[:, None] / norms).clamp(-1, 1)
+    return (products / torch.outer(norms, norms)).clamp(-1, 1)
 
 
 def shrink_to(norms: Tensor, radius: Tensor | float) -> Tensor:
