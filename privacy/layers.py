@@ -118,9 +118,9 @@ def _convolution(layer: nn.Conv2d, inputs: Tensor, outputs: Tensor) -> Parts:
         return _product(outputs.flatten(2).mT, patches.reshape(count, positions, -1))
     # One grouped convolution, with a group for each record.
     kernels = conv2d_weight(
-        inputs.reshape(1, -1, *inputs.shape[2:]),
+        _side_by_side(inputs),
         (count * layer.out_channels, channels, height, width),
-        outputs.reshape(1, -1, *outputs.shape[2:]),
+        _side_by_side(outputs),
         layer.stride,
         (top, left),
         groups=count,
@@ -129,6 +129,11 @@ def _convolution(layer: nn.Conv2d, inputs: Tensor, outputs: Tensor) -> Parts:
         "weight": Explicit(kernels.permute(0, 2, 3, 1).reshape(count, -1)),
         "bias": Explicit(outputs.sum((2, 3))),
     }
+
+
+def _side_by_side(maps: Tensor) -> Tensor:
+    """One image, channels last, that has the channels of all the records."""
+    return maps.permute(2, 3, 0, 1).reshape(1, *maps.shape[2:], -1).permute(0, 3, 1, 2)
 
 
 def _group_norm(layer: nn.GroupNorm, inputs: Tensor, outputs: Tensor) -> Parts:

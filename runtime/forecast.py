@@ -7,6 +7,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import torch
+
 from ..client.budgeting import site_plan
 from ..client.training import Lesson
 from ..client.workshop import Workshop
@@ -58,6 +60,7 @@ class Forecast:
             )
         if "root" in transition.aggregator.needs and transition.root is None:
             require_root(task.strategy.name, None)
+        with_views(Records(torch.zeros(1, *terms.spec.shape), torch.zeros(1)), task.train.views)
         asked = max(1, round(task.fraction * len(terms.roster)))
         f = transition.aggregator.planned_f(asked)
         if task.privacy.name == "record":

@@ -10,6 +10,7 @@ from torch import Tensor
 from ..client.app import client_app
 from ..client.wiretap import Wiretap
 from ..conf.schema import Count
+from ..core.memory import keep_freed_memory
 from ..core.randomness import derive
 from ..models.network import pick_device
 from ..server.app import server_app
@@ -24,6 +25,7 @@ _MOST_STREAMS = 16
 
 def local(run: Run, *, workers: Count | None = None) -> None:
     """Sites train side by side on `workers` threads: by default one for each core, or for each CUDA stream."""
+    keep_freed_memory()
     wiretap = _wiretap(run)
     sites = {name: run.site(name, wiretap) for name in run.consortium.sites}
     nodes = {node: {"site": name} for node, name in enumerate(sites, _FIRST_NODE)}
