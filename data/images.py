@@ -13,7 +13,7 @@ from ..core.catalogue import suggest
 from ..core.errors import DataError, SettingError
 from .medmnist import Size
 from .pixels import SUFFIXES, read_images
-from .places import Paths, as_sites, children, expand, files_under
+from .places import Paths, Word, as_sites, children, expand, files_under
 from .records import Dataset, Records, patient_ids
 from .tables.words import fold
 
@@ -25,7 +25,7 @@ def images(
     path: Paths | None = None,
     test: Paths | None = None,
     val: Paths | None = None,
-    classes: list[str | int] | None = None,
+    classes: list[Word] | None = None,
     size: Size = 28,
     channels: Literal[1, 3] = 3,
     bits: Annotated[int, Field(ge=8, le=16)] = 16,
@@ -43,7 +43,7 @@ def images(
     if len({root.resolve() for root in folders}) < sum(map(len, splits.values())):
         raise DataError("One folder is both trained on and evaluated on. Keep data.path, data.val and data.test apart.")
     trained = {fold(folder.name): folder.name for root in splits["train"] for folder in folders[root]}
-    names = sorted(trained.values(), key=_natural) if classes is None else list(map(str, classes))
+    names = sorted(trained.values(), key=_natural) if classes is None else classes
     codes = {fold(name): code for code, name in enumerate(names)}
     if len(codes) < max(2, len(names)):
         raise DataError(
@@ -85,10 +85,10 @@ def _splits(roots: list[Path]) -> dict[str, list[Path]]:
     return named
 
 
-def _sites(root: Path, classes: Sequence[object] | None) -> list[Path]:
+def _sites(root: Path, classes: Sequence[str] | None) -> list[Path]:
     """`root` if its folders are classes, or else those folders."""
     inside = _class_folders(root)
-    if {fold(folder.name) for folder in inside} <= {fold(str(name)) for name in classes or ()}:
+    if {fold(folder.name) for folder in inside} <= {fold(name) for name in classes or ()}:
         return [root]
     if any(path.suffix.lower() in SUFFIXES and not path.name.startswith(".") for path in root.glob("*/*")):
         return [root]

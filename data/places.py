@@ -7,10 +7,15 @@ import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from hashlib import blake2b
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
 
 from ..core.errors import DataError, SettingError
 
-Paths = str | list[str]
+Word = Annotated[str, Field(coerce_numbers_to_str=True)]
+"""A name that Hydra may have taken for a number, such as that of the folder 2024."""
+Paths = Word | list[Word]
 """A file, a folder or a pattern, or a list of those."""
 _CLUTTER = re.compile(r"(\.|~\$|__macosx$|thumbs\.db$|desktop\.ini$|(readme|licen[cs]e)\b|.*\.(ya?ml|md)$)", re.I)
 log = logging.getLogger("hedgerow")

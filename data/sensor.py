@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from .places import Paths, entries
+from .places import Paths, Word, entries
 from .records import Dataset, Records
 from .table import Unlabelled, gather, records_of, spec_of
 from .tables.encoding import identifiers, labels_of
@@ -25,7 +25,7 @@ def sensor(
     local_ids: bool = False,
     unlabelled: Unlabelled = "refuse",
     encoding: str = Dialect.encoding,
-    sheet: str | None = None,
+    sheet: Word | None = None,
     decimal: Decimal | None = None,
     dates: DateOrder | None = None,
 ) -> Dataset:

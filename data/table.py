@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..conf.schema import Spec
 from ..core.errors import DataError
-from .places import Paths, as_sites, entries, expand, files_under, site_names
+from .places import Paths, Word, as_sites, entries, expand, files_under, site_names
 from .records import Dataset, Records, joined, patient_ids
 from .tables.encoding import Floats, identifiers, inputs_of, labels_of
 from .tables.grid import SUFFIXES, DateOrder, Decimal, Dialect
@@ -33,7 +33,7 @@ def table(
     local_ids: bool = False,
     unlabelled: Unlabelled = "refuse",
     encoding: str = Dialect.encoding,
-    sheet: str | None = None,
+    sheet: Word | None = None,
     decimal: Decimal | None = None,
     dates: DateOrder | None = None,
 ) -> Dataset:

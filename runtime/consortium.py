@@ -52,6 +52,12 @@ class Consortium:
         for name, records in shares.items():
             if not len(records):
                 raise DataError(f"Site {name} has no records. Remove it, or give it data.")
+        # Such a site sends updates of zero, and a robust rule follows those once they are too many to be faults.
+        if 3 * len(idle := [name for name, (kept, _) in sites.items() if not len(kept)]) > len(sites):
+            raise DataError(
+                f"data.holdout={settings.data.holdout:g} leaves {len(idle)} of the {len(sites)} sites, such as "
+                f"{idle[0]}, nothing to train on. Lower it, or use fewer and larger sites."
+            )
         return cls(dataset, sites, _attackers(settings, list(sites)))
 
 

@@ -128,6 +128,8 @@ def _delimited(file: Path, encoding: str) -> tuple[pl.DataFrame, pl.Series, str]
                 blocks.append(_columns(rows, separator, width))
                 widths.append(counts)
     except UnicodeError:
+        if file.suffix.lower() not in SUFFIXES:
+            raise DataError(f"{file} is not a table. Give a CSV, TSV, Excel or Parquet file.") from None
         raise DataError(
             f"{file} is not {encoding.removesuffix('-sig')} text. Save it as CSV UTF-8, or name its encoding, as in "
             f"{option('encoding', 'cp1252')}."

@@ -118,7 +118,7 @@ def test_images(capsys, samples):
 
 def test_readings(capsys, samples):
     data = f"data.path={samples}/recordings/east", f"data.schema={ROOT}/examples/wearable.yaml"
-    train("data=sensor", *data, "privacy=none")
+    train("data=sensor", *data, "privacy=none", "data.holdout=0")
     readings = pl.read_csv(samples / "recordings" / "north" / "north-0.csv", has_header=False)
     readings[:, :-1].write_csv("new.csv", include_header=False)
     found, names = predicted(capsys, "run", "new.csv"), ["sit on bed", "sit on chair", "lying", "ambulating"]

@@ -98,6 +98,13 @@ def test_partition_and_hold_out_keep_patients_whole(partition):
     assert [3 * member.units for member in terms.roster] == [len(kept) for kept, _ in consortium.sites.values()]
 
 
+def test_a_folder_may_be_named_by_a_number():
+    write("2024/a.csv", range(9))
+    write("2024/b.csv", range(9))
+    read("2024")
+    assert list(simulated("data.path=2024")[1].sites) == ["a", "b"]
+
+
 def test_the_number_of_sites_must_fit_the_data():
     write("a.csv", range(9))
     write("b.csv", range(9))
@@ -106,6 +113,8 @@ def test_the_number_of_sites_must_fit_the_data():
         simulated("data.path=[a.csv,b.csv]", "sites=3")
     with pytest.raises(SettingError, match="sites=10 is more than the 9"):
         simulated("data.path=a.csv")
+    with pytest.raises(DataError, match="nothing to train on"):
+        simulated("data.path=a.csv", "sites=9", "data.holdout=0.9")
 
 
 @pytest.mark.parametrize("patients", [None, torch.arange(1000) // 4])

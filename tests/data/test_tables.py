@@ -152,6 +152,11 @@ def test_parquet_and_workbooks_keep_their_own_types():
         read(name="t.xlsx", sheet="Visits")
 
 
+def test_another_kind_of_file_is_named():
+    with pytest.raises(DataError, match="is not a table"):
+        read("\x89PNG", "t.png", "latin-1")
+
+
 @pytest.mark.parametrize("name", ["t.xlsx", "t.parquet"])
 def test_a_damaged_file_is_named(name):
     with pytest.raises(DataError, match=f"{name} is not a whole"):
