@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 CHUNK = 1 << 20
@@ -15,6 +16,7 @@ IMPORT_OPTIONS = {
 }
 PATTERN = r"^baf[a-z2-7]{56}$"
 _RAW, _DAG_PB = 0x55, 0x70
+_THREADS, _CHUNKS_WORTH_THREADS = 4, 8
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,17 @@ def _parent(children: list[_Block]) -> _Block:
     return _Block(_address(_DAG_PB, node), content, len(node) + sum(child.stored for child in children))
 
 
+def _leaf(chunk: memoryview) -> _Block:
+    return _Block(_address(_RAW, chunk), len(chunk), len(chunk))
+
+
 def cid_of(data: bytes) -> str:
-    chunks = (memoryview(data)[start : start + CHUNK] for start in range(0, len(data) or 1, CHUNK))
-    level = [_Block(_address(_RAW, chunk), len(chunk), len(chunk)) for chunk in chunks]
+    chunks = [memoryview(data)[start : start + CHUNK] for start in range(0, len(data) or 1, CHUNK)]
+    if len(chunks) < _CHUNKS_WORTH_THREADS:
+        level = list(map(_leaf, chunks))
+    else:
+        with ThreadPoolExecutor(_THREADS, "hash") as pool:
+            level = list(pool.map(_leaf, chunks))
     while len(level) > 1:
         level = [_parent(level[start : start + LINKS]) for start in range(0, len(level), LINKS)]
     return "b" + base64.b32encode(level[0].cid).decode().lower().rstrip("=")

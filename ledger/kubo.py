@@ -30,6 +30,7 @@ class KuboStore:
             chunk_size=1 << 20,
             auth=(parts.username, parts.password or "") if parts.username else None,
             timeout=_TIMEOUT,
+            session=True,
         )
 
     @contextmanager

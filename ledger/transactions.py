@@ -1,6 +1,7 @@
 """The coordinator's signed transactions. Each is saved before it is sent, so none is ever signed twice."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -69,21 +70,16 @@ class Sender:
             self._submit(raw)
         return raws[0] if raws else None
 
-    def send(self, to: str | None, data: bytes) -> tuple[bytes, int]:
-        """The signed transaction, and the gas that it used."""
+    def send(self, to: str | None, data: bytes, after: Iterable[Future[None]] = ()) -> tuple[bytes, int]:
+        """The signed transaction, and the gas that it used. Nothing is signed until all of `after` have succeeded."""
         try:
             fees = patiently(lambda: self._node.fees(self._signer.address, to, data), self._patience)
         except RevertedError as error:
             raise RecordError(f"the contract refuses the transaction: {explain(error.data)}") from None
+        for work in after:
+            work.result()
         chain_id = self._node.chain_id
-        fields: list[Any] = [
-            fees["nonce"],
-            fees["gasPrice"],
-            fees["gas"],
-            bytes.fromhex((to or "")[2:]),
-            0,
-            data,
-        ]
+        fields: list[Any] = [fees["nonce"], fees["gasPrice"], fees["gas"], bytes.fromhex((to or "")[2:]), 0, data]
         signature = bytes.fromhex(self._signer.sign(keccak(rlp.encode([*fields, chain_id, 0, 0]))))
         parity, r, s = signature[64] - 27, int.from_bytes(signature[:32]), int.from_bytes(signature[32:64])
         raw = rlp.encode([*fields, 2 * chain_id + 35 + parity, r, s])  # EIP-155

@@ -112,7 +112,10 @@ class Ledger:
         return Artifact(digest=digest, cid=stored_cid(model, digest, self._key), size=len(model))
 
     def keep_update(self, update: bytes, digest: str) -> Artifact:
-        cid = self._pin(update, digest) if self._settings.keep == "all" else None
+        cid = None
+        if self._settings.keep == "all":
+            cid, stored = self._sealed(update, digest)
+            self._pin(cid, stored)
         return Artifact(digest=digest, cid=cid, size=len(update))
 
     def keep_updates(self, updates: Sequence[tuple[bytes, str]]) -> list[Artifact]:
@@ -120,11 +123,12 @@ class Ledger:
         with ThreadPoolExecutor(_PINS_AT_ONCE, "pin") as pool:
             return list(pool.map(lambda update: self.keep_update(*update), updates))
 
-    def _pin(self, data: bytes, digest: str, cid: str | None = None) -> str:
+    def _sealed(self, data: bytes, digest: str) -> tuple[str, bytes]:
         stored = seal(data, digest, self._key)
-        address = cid or (digest if stored is data else cid_of(stored))
-        patiently(lambda: self._store.put(address, stored), self._settings.patience)
-        return address
+        return digest if stored is data else cid_of(stored), stored
+
+    def _pin(self, cid: str, stored: bytes) -> None:
+        patiently(lambda: self._store.put(cid, stored), self._settings.patience)
 
     def commit(self, checkpoint: Checkpoint) -> None:
         number = checkpoint.manifest.round
@@ -135,10 +139,14 @@ class Ledger:
 
     def _publish(self, checkpoint: Checkpoint) -> None:
         manifest, data = checkpoint.manifest, checkpoint.manifest.encode()
+        cid, stored = self._sealed(data, cid_of(data))
+        entry, artifacts = Entry(manifest.model.cid or "", cid), {cid: stored}
         if self._settings.keep != "final" or manifest.round == self._rounds:
-            self._pin(checkpoint.model, manifest.model.digest, manifest.model.cid)
-        entry = Entry(manifest.model.cid or "", self._pin(data, cid_of(data)))
-        _, self.gas = self._sender.send(self._address, calldata("record", manifest.round, *entry))
+            artifacts[entry.model] = seal(checkpoint.model, manifest.model.digest, self._key)
+        # The chain is asked for its fees while the store works.
+        with ThreadPoolExecutor(_PINS_AT_ONCE, "pin") as pool:
+            pins = [pool.submit(self._pin, *artifact) for artifact in artifacts.items()]
+            _, self.gas = self._sender.send(self._address, calldata("record", manifest.round, *entry), pins)
         self.history.append(entry)
         for path in self._journal.iterdir():
             if path.stem != str(manifest.round):

@@ -78,11 +78,11 @@ class Recorded(Strategy):
         if not isinstance(strategy, SignedStrategy):
             start = time.perf_counter()
             self._record_model(self._arrays if arrays is None else arrays)
+            self.seconds = time.perf_counter() - start
         elif (proposal := strategy.proposal) is not None:
-            start += strategy.rule_seconds
             self.ledger.commit(proposal)
+            self.seconds = time.perf_counter() - start - strategy.computing_seconds
             strategy.accept(proposal)
-        self.seconds = time.perf_counter() - start
         return arrays, metrics
 
     def configure_evaluate(

@@ -3,7 +3,8 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -48,8 +49,8 @@ class SignedStrategy(TrainingOnly):
         self.nodes: dict[str, int] = {}
         """The Flower node of each site that has introduced itself."""
         self.proposal: Checkpoint | None = None
-        self.rule_seconds = 0.0
-        """How long the last round's rule took."""
+        self.computing_seconds = 0.0
+        """The part of the last round that would be spent without a record too: reading updates, and the rule."""
         last = ledger.resume() or self._begin()
         for number in range(1, last.manifest.round):
             self.standing.add(Manifest.decode(ledger.manifest_bytes(number)))
@@ -125,6 +126,7 @@ class SignedStrategy(TrainingOnly):
         """Raises `UnavailableError`, having changed nothing, if too few replies are valid."""
         asked, parent = self.asked(), self.last.manifest.model.digest
         gate = Gate(self.terms, self.ledger.history.domain, server_round, parent)
+        self.computing_seconds = 0.0
         by_node = defaultdict(list)
         for reply in replies:
             by_node[reply.metadata.src_node_id].append(reply)
@@ -143,15 +145,21 @@ class SignedStrategy(TrainingOnly):
             causes = "; ".join(f"{site} {why.status}: {why.reason}" for site, why in list(absent.items())[:5])
             raise UnavailableError(f"Round {server_round} has no quorum: {error} ({causes}).") from None
         randomness, rows = self._randomness(server_round), updates[: len(admitted)]
-        start = time.perf_counter()
-        step = self.transition(server_round, self.model, self.carried, [*admitted], rows, f, randomness, as_measured)
-        self.rule_seconds = time.perf_counter() - start
-        model = encode(step.model)
+        with self._computing():
+            sites = list(admitted)
+            step = self.transition(server_round, self.model, self.carried, sites, rows, f, randomness, as_measured)
+            model = encode(step.model)
         manifest = self._manifest(
             server_round, parent, model, rule=step.rule, sites=self._verdicts(step, admitted, absent)
         )
         self.proposal = Checkpoint(manifest, model, encode(step.carried))
         return wire.blob(model), MetricRecord({"admitted": len(admitted), "f": f})
+
+    @contextmanager
+    def _computing(self) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.computing_seconds += time.perf_counter() - start
 
     def _admit(self, gate: Gate, site: str, replies: list[Message], out: torch.Tensor) -> Signed | Absence:
         if all(reply.has_content() and not reply.content for reply in replies):
@@ -161,7 +169,8 @@ class SignedStrategy(TrainingOnly):
         signed, layout = None, self.transition.layout(gate.round)
         try:
             signed = gate.open(site, replies[0], layout)
-            gate.admit(signed, self.standing.signed[site], layout, out)
+            with self._computing():
+                gate.admit(signed, self.standing.signed[site], layout, out)
         except DeclinedError as error:
             return Absence("declined", str(error))
         except RefusedError as error:

@@ -10,6 +10,7 @@ from hedgerow.core.errors import HedgerowError, SettingError, UnavailableError
 from hedgerow.core.folders import RunFolder
 from hedgerow.ledger.rpc import RpcNode
 from hedgerow.ledger.sources import Source
+from hedgerow.ledger.store import FolderStore
 from hedgerow.runtime.lifecycle import Observer, resume, run
 from support import hedgerow, train
 from support.crashes import assert_whole, history_of
@@ -133,3 +134,19 @@ def test_a_run_killed_before_it_saved_its_settings_can_be_started_again():
     RunFolder(Path("run")).create()
     train()
     assert audit().verdict == "verified"
+
+
+def test_a_round_whose_model_is_not_stored_is_not_recorded(undisturbed, monkeypatch):
+    put, model = FolderStore.put, undisturbed[2][2]
+
+    def failing(store, cid, data):
+        if cid == model:
+            raise UnavailableError("The store is down.")
+        put(store, cid, data)
+
+    with monkeypatch.context() as patch, pytest.raises(UnavailableError, match="store is down"):
+        patch.setattr(FolderStore, "put", failing)
+        run([*PLAIN, "ledger.patience=0", "out=run"])
+    assert ((findings := audit()).exit_code, findings.rounds) == (3, 1)
+    resume(Path("run"))
+    assert_whole(Path("run"), undisturbed)
