@@ -65,7 +65,7 @@ class Axis:
     def of_measurements(cls, values: Sequence[float], *, share: bool) -> "Axis":
         """From zero; or logarithmic where a run that diverged would flatten all the rest."""
         low, high = min(values), max(values)
-        if share or low <= 0 or high < 200 * low:
+        if share or low < 1e-100 or high < 200 * low:
             return cls.rounded(min(0, low), high, share=share)
         marks = [10.0**power for power in cls.rounded(math.log10(low), math.log10(high), least=1).marks]
         return cls(marks[0], marks[-1], marks, log=True)
