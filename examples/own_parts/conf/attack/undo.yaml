@@ -1,0 +1,3 @@
+# Pushes the model back through zero
+_target_: my_attack.undo
+strength: 20.0
