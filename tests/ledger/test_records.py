@@ -16,6 +16,7 @@ from hedgerow.ledger.sealing import MAGIC, seal, unseal
 from hedgerow.ledger.signing import Signer, write_key
 from hedgerow.ledger.sources import Source
 from support import hedgerow, train
+from support.pages import follow
 from support.records import audit, flipped
 from web3 import Web3
 
@@ -169,3 +170,7 @@ def test_a_run_that_would_not_fit_on_the_disk_does_not_start(monkeypatch):
     with pytest.raises(SettingError, match=r"ledger\.keep=models"):
         train()
     assert not Path("run").exists()
+
+
+def test_the_manual_works(capsys):
+    assert follow(capsys, "ledger.md").count("VERIFIED") == 3
