@@ -35,11 +35,12 @@ def serve(options: Namespace) -> None:
 
 
 def run(options: Namespace) -> None:
-    overrides = Hub(options.folder).overrides(options.overrides, Catalogue(Path.cwd()))
+    hub = Hub(options.folder)
     with display() as shown:
-        summary = lifecycle.run(overrides, shown.observer)
+        summary = lifecycle.run(hub.overrides(options.overrides, Catalogue(Path.cwd())), shown.observer)
     if shown.folder:
         print_summary(summary, shown.folder)
+        print(f"The record is encrypted, so add --key {hub.key}")
 
 
 def revoke(options: Namespace) -> None:

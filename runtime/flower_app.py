@@ -35,7 +35,8 @@ def _count_nodes(grid: Grid) -> int:
 
 
 _STARTED_IN = Path.cwd()
-server, client = ServerApp(), worker_app(_folder)
+server = ServerApp()
+client = worker_app(_folder)
 
 
 @server.main()
