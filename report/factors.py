@@ -121,7 +121,7 @@ class Group:
     def by_round(self, figure: str) -> list[tuple[float, float | None]]:
         rounds = zip(*(run.rounds for run in self.runs), strict=False)
         means = ((rows[0].round, Mean.of(getattr(row, figure) for row in rows)) for rows in rounds)
-        return [(number, mean and mean.value) for number, mean in means]
+        return [(number, mean.value if mean else None) for number, mean in means]
 
     def label(self, keys: Iterable[str], *, true_epsilon: bool = False) -> str:
         """The group's values of `keys`; on request with the ε that it spent, where that is not the one asked for."""

@@ -126,10 +126,10 @@ class Study:
     def _error(self, group: Group, lowest: bool) -> float | None:
         if self.figure == "accuracy":
             mean = group.mean("best_accuracy" if lowest else "accuracy")
-            return mean and 1 - mean.value
+            return 1 - mean.value if mean else None
         least = (min((row.loss for row in run.rounds if row.loss is not None), default=None) for run in group.runs)
         mean = Mean.of(least) if lowest else group.mean("loss")
-        return mean and mean.value
+        return mean.value if mean else None
 
 
 def _styles(labels: Iterable[str]) -> dict[str, int]:

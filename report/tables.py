@@ -35,7 +35,7 @@ class Table:
 
 def _mean(mean: Mean | None, kind: words.Kind) -> str:
     if mean is None or mean.deviation is None:
-        return words.number(mean and mean.value, kind)
+        return words.number(mean.value if mean else None, kind)
     deviation = f"{100 * mean.deviation:.1f}" if kind == "share" else f"{mean.deviation:.2g}"
     return f"{words.number(mean.value, kind)} ± {deviation}"
 
@@ -80,7 +80,7 @@ def heat_maps(study: Study, matrix: Matrix) -> list[Table]:
         return Cell(_mean(mean, study.kind), min(1, 2 * behind) ** 0.7 if mean.value else float(bool(behind)))
 
     def rates(title: str, rate: Callable[[Group], Mean | None]) -> list[Table]:
-        means = [[cell and rate(cell) for cell in row.cells] for row in matrix.rows]
+        means = [[rate(cell) if cell else None for cell in row.cells] for row in matrix.rows]
         kept = [index for index, column in enumerate(zip(*means, strict=True)) if any(column)]
         rows = [
             [Cell(row.rule), *(_rate(found[index]) for index in kept)]
