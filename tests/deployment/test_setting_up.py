@@ -4,7 +4,12 @@ import shutil
 from pathlib import Path
 
 import pytest
+from hedgerow.core.catalogue import Catalogue
+from hedgerow.core.folders import RunFolder
+from hedgerow.runtime.configure import configure
 from hedgerow.runtime.deployment.compose import compose_file
+from hedgerow.runtime.deployment.hosting import DeployedRun
+from hedgerow.runtime.deployment.hub import Hub
 from support import ROOT, hedgerow
 from support.compose import configuration
 from support.services import free_port
@@ -105,11 +110,24 @@ def test_a_run_that_cannot_work_is_refused_before_it_starts(hub, says):
     assert not Path("runs").exists()
 
 
-def test_the_superlink_is_never_served_beyond_loopback(says):
+def test_the_superlink_is_never_served_beyond_loopback(says, monkeypatch):
     says("consortium init hub --address 127.0.0.1:8443 --superlink 0.0.0.0:9092")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("hedgerow.cli.consortium.run_as_daemon", lambda: None)
-        assert "is not on loopback" in says("consortium serve hub", 2)
+    monkeypatch.setattr("hedgerow.cli.consortium.run_as_daemon", lambda: None)
+    monkeypatch.setattr("hedgerow.runtime.deployment.serving.program", pytest.fail)
+    assert "is not on loopback" in says("consortium serve hub", 2)
+
+
+def test_the_coordinator_scores_rounds_only_on_records_that_it_names(hub):
+    def dataset(*own):
+        catalogue = Catalogue(Path.cwd())
+        settings = configure(Hub(Path("hub")).overrides(own, catalogue), catalogue)
+        return DeployedRun(settings, RunFolder(Path("run")), catalogue).dataset
+
+    assert dataset() is None
+    Path("own.csv").write_text("x,y\n1,no\n2,yes\n3,no\n")
+    columns = "{x: {type: number, range: [0, 9]}, y: {type: category, values: [no, yes]}}"
+    Path("s.yaml").write_text(f"format: 1\nlabel: y\ncolumns: {columns}")
+    assert len(dataset("runtime.evaluate=true", "data=table", "data.path=own.csv", "data.schema=s.yaml").test) == 3
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ their paths, its user and its environment. In place of the images are this machi
 """
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -38,7 +39,8 @@ def build(folder):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", prefix], check=True)
     (next(prefix.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     [line] = re.findall(r"^RUN .*?(python -m pip .*)$", DOCKERFILE, re.MULTILINE)
-    subprocess.run(f"{prefix}/bin/{line}", shell=True, cwd=source, check=True, capture_output=True)
+    offline = os.environ | {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0"}  # To pip, 0 means no isolation.
+    subprocess.run(f"{prefix}/bin/{line}", shell=True, cwd=source, env=offline, check=True)
     shutil.rmtree(source)
     return prefix / "bin"
 
