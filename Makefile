@@ -8,7 +8,7 @@ run: .venv/installed
 	$(BIN)/hedgerow run experiment=demo
 
 test: .venv/installed-dev tools
-	$(BIN)/pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

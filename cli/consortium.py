@@ -40,7 +40,7 @@ def run(options: Namespace) -> None:
         summary = lifecycle.run(hub.overrides(options.overrides, Catalogue(Path.cwd())), shown.observer)
     if shown.folder:
         print_summary(summary, shown.folder)
-        print(f"The record is encrypted, so add --key {hub.key}")
+        print(f"KEY_FILE is {hub.key}")
 
 
 def revoke(options: Namespace) -> None:

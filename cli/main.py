@@ -18,6 +18,7 @@ QUIET_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "HF_HUB_DISABLE_TELEMETRY": "1",
 }
+_SILENT = logging.NullHandler()
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -38,6 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options.overrides += rest
     os.environ.update(QUIET_ENVIRONMENT)
     logging.getLogger("hedgerow").addHandler(logging.lastResort or logging.NullHandler())
+    logging.getLogger().addHandler(_SILENT)  # Or importing Opacus would add one that repeats each message.
     module, _, function = options.handler.partition(".")
     try:
         return getattr(importlib.import_module(f".{module}", __package__), function)(options) or 0

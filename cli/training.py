@@ -7,6 +7,7 @@ from argparse import Namespace
 from ..core.errors import HedgerowError
 from ..core.folders import RunFolder
 from ..core.results import Summary
+from ..report.runs import Result
 from ..runtime import lifecycle
 from ..runtime.consortium import pooled_scores
 from ..runtime.sweep import Sweep
@@ -72,7 +73,8 @@ def print_summary(summary: Summary, folder: RunFolder) -> None:
     ]
     rows.append(("Private state", f"{folder.private} (keys and personal models: do not share)"))
     print(f"\nFinished {summary.rounds} rounds.\n{table(rows)}")
-    print(f"\nNext:\n  hedgerow verify {shlex.quote(str(folder.path))}")
+    key = " --key KEY_FILE" if Result.read(folder, summary).settings.ledger.key else ""
+    print(f"\nNext:\n  hedgerow verify {shlex.quote(str(folder.path))}{key}")
 
 
 def _sweep(sweep: Sweep) -> int:

@@ -58,13 +58,13 @@ class Site:
         """The signed update, which is on disk with its charge before this returns. None is an attacker's silence."""
         with self.vault.transaction() as documents:
             checked = self._check(request, documents)
-            run, progress = str(checked.domain), checked.progress
+            run, progress, account = str(checked.domain), checked.progress, documents.account()
             if checked.round > checked.terms.task.rounds:
                 raise DeclinedError("the run has had all the rounds that its terms allow")
             if progress.claim and progress.claim.round == checked.round and (sent := documents.get(f"{run}/update")):
                 self._tap(checked, sent)
                 return progress.claim, sent
-            account, personal = documents.account(), self._personal(documents, run)
+            personal = self._personal(documents, run)
             lesson, budget = self._lesson(request, checked, account)
             if self.attacker and self.attacker.acts_in(checked.round):
                 update = self.attacker.update(lesson, checked.terms, self.records, self._features_for(checked, lesson))

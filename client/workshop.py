@@ -12,6 +12,7 @@ from ..core.randomness import Stream
 from ..models.bench import Bench
 from ..models.network import Network, seeded
 from ..privacy.clipping import Clipper
+from ..privacy.gradients import checked_source
 
 
 class Workshop:
@@ -22,8 +23,6 @@ class Workshop:
     @cached_property
     def clipper(self) -> Clipper:
         """Raises `SettingError`, naming the layer, if record-level DP cannot cover the model."""
-        from ..privacy.gradients import checked_source
-
         bench, stream = self.bench, Stream.public(0, "check")
         direction = stream.normal(len(self.network.spec.outputs)).to(self.network.device)
 

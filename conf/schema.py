@@ -127,6 +127,6 @@ class Spec(Section):
     outputs: tuple[str, ...]
     """Class names, label names, or the names of the regression targets."""
     target: Literal["class", "labels", "number"] = "class"
-    unit: Literal["record", "patient"] = "record"
+    unit: Literal["record", "patient", "recording"] = "record"
     preprocessing: dict[str, JsonValue] = {}
     """What a reader needs in order to turn new raw files into the model's inputs."""

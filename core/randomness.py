@@ -48,7 +48,8 @@ class Stream:
 
     def uniform(self, count: int) -> NDArray[np.float64]:
         """Draws from the open interval (0, 1)."""
-        return ((self._bytes(8 * count).view("<u8") >> 12).astype(np.float64) + 0.5) * 2.0**-52
+        draws: NDArray[np.float64] = (self._bytes(8 * count).view("<u8") >> 12) + 0.5
+        return draws * 2.0**-52
 
     def permutation(self, count: int) -> Tensor:
         """A uniformly random order of `count` things."""

@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import torch
 
+from ..conf.schema import Spec
+from ..core.errors import SettingError
 from .records import Records
 
 Goal = Callable[[Records, Mapping[str, Any]], Records]
@@ -20,6 +22,15 @@ def pursues(goal: Goal) -> Callable[[F], F]:
         return attack
 
     return decorate
+
+
+def require_classes(spec: Spec, attack: str, options: Mapping[str, Any]) -> None:
+    """Check that the data have the classes that an attack's `source` and `target` name."""
+    for key in filter(options.__contains__, ("source", "target")):
+        if spec.target != "class":
+            raise SettingError(f"attack={attack} needs data with classes. Choose another attack.")
+        if options[key] >= (count := len(spec.outputs)):
+            raise SettingError(f"attack.{key}={options[key]} is not one of the {count} classes. Use 0 to {count - 1}.")
 
 
 def relabelled(records: Records, source: int, target: int) -> Records:

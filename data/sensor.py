@@ -49,7 +49,7 @@ def sensor(
             patients = pl.repeat(fold(file.stem), len(labels), eager=True)
         return records_of(windows.inputs(), labels, known, patients, sites)
 
-    spec = spec_of(agreed, "sensor", window_width(agreed), "patient")
+    spec = spec_of(agreed, "sensor", window_width(agreed), "patient" if agreed.patient else "recording")
     pool = pool or not (agreed.patient or agreed.site or any(place.is_dir() for place in found))
     dataset = gather(spec, read, found, agreed.site is not None, pool, val, test)
     return dataset if local_ids else dataset.apart()

@@ -73,7 +73,7 @@ def records_of(
     return {site: records[torch.tensor(rows)] for site, rows in groups.iter_rows()}
 
 
-def spec_of(schema: Schema, reader: str, width: int, unit: Literal["record", "patient"]) -> Spec:
+def spec_of(schema: Schema, reader: str, width: int, unit: Literal["record", "patient", "recording"]) -> Spec:
     target = schema.target
     return Spec(
         shape=(width,),

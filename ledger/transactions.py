@@ -72,20 +72,28 @@ class Sender:
 
     def send(self, to: str | None, data: bytes, after: Iterable[Future[None]] = ()) -> tuple[bytes, int]:
         """The signed transaction, and the gas that it used. Nothing is signed until all of `after` have succeeded."""
+        # An embedded chain forgets whatever is not saved, so there the transaction is its own trial run.
+        embedded = isinstance(self._node, EmbeddedNode)
         try:
-            fees = patiently(lambda: self._node.fees(self._signer.address, to, data), self._patience)
+            trial = partial(self._node.fees, self._signer.address, None if embedded else to, data)
+            fees = patiently(trial, self._patience)
+            for work in after:
+                work.result()
+            raw = self._signed(to, data, fees)
+            gas = self._submit(raw) if embedded else None
         except RevertedError as error:
             raise RecordError(f"the contract refuses the transaction: {explain(error.data)}") from None
-        for work in after:
-            work.result()
+        write_atomically(self._folder / "chain" / f"{self.count:06}.rlp", raw)
+        self.count += 1
+        return raw, gas or self._submit(raw)
+
+    def _signed(self, to: str | None, data: bytes, fees: dict[str, int]) -> bytes:
         chain_id = self._node.chain_id
         fields: list[Any] = [fees["nonce"], fees["gasPrice"], fees["gas"], bytes.fromhex((to or "")[2:]), 0, data]
         signature = bytes.fromhex(self._signer.sign(keccak(rlp.encode([*fields, chain_id, 0, 0]))))
         parity, r, s = signature[64] - 27, int.from_bytes(signature[:32]), int.from_bytes(signature[32:64])
-        raw = rlp.encode([*fields, 2 * chain_id + 35 + parity, r, s])  # EIP-155
-        write_atomically(self._folder / "chain" / f"{self.count:06}.rlp", raw)
-        self.count += 1
-        return raw, self._submit(raw)
+        raw: bytes = rlp.encode([*fields, 2 * chain_id + 35 + parity, r, s])  # EIP-155
+        return raw
 
     def _submit(self, raw: bytes) -> int:
         return patiently(lambda: self._node.submit(raw), self._patience)

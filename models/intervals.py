@@ -16,7 +16,7 @@ _GRID = np.linspace(0, 1, 2001)
 def effective_size(patients: NDArray[np.int64]) -> float:
     """How many independent records these are worth if a patient's records all say the same (Kish, 1965)."""
     counts = np.bincount(patients)
-    return float(len(patients) ** 2 / max(1, int(counts @ counts)))
+    return float(len(patients) ** 2 / max(1, int(np.square(counts).sum())))
 
 
 def wilson(share: float, size: float) -> Estimate:

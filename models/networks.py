@@ -17,6 +17,7 @@ Width = Annotated[int, Field(ge=1, le=8192)]
 Stages = Annotated[tuple[StageName, ...], Field(max_length=3)]
 _WHITEN: Stages = ("centre", "scale", "decorrelate")
 _WIDEST_DECORRELATED = 4096
+BIAS_INPUT = 0.3
 
 
 class Head(nn.Module):
@@ -31,7 +32,7 @@ class Head(nn.Module):
         nn.init.zeros_(self.linear.weight)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        outputs: Tensor = self.linear(nn.functional.pad(inputs, (0, 1), value=0.3))
+        outputs: Tensor = self.linear(nn.functional.pad(inputs, (0, 1), value=BIAS_INPUT))
         return outputs
 
 

@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from opacus.accountants.analysis.rdp import compute_rdp
-
 ORDERS = (
     *(1 + tenth / 10 for tenth in range(1, 50)),
     *map(float, range(6, 64)),
@@ -25,6 +23,8 @@ class Release:
 
 @lru_cache(maxsize=65536)
 def _step_cost(sigma: float, rate: float, order: float) -> float:
+    from opacus.accountants.analysis.rdp import compute_rdp
+
     return float(compute_rdp(q=rate, noise_multiplier=sigma, steps=1, orders=[order])[0])
 
 

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from opacus import GradSampleModule
 from torch import Tensor, nn
 from torch.autograd.graph import get_gradient_edge
 
@@ -56,6 +55,8 @@ def one_pass(module: nn.Module) -> Source | None:
 
 def through_opacus(module: nn.Module) -> Source:
     """Opacus's hooks, on a twin of `module` that shares its weights."""
+    from opacus import GradSampleModule
+
     twin = copy.deepcopy(module)
     for mine, theirs in zip(twin.parameters(), module.parameters(), strict=True):
         mine.data = theirs.data

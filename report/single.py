@@ -25,7 +25,7 @@ def run_page(result: Result) -> bytes:
         card=card,
         argument=shlex.quote(result.name),
         epsilon=epsilon,
-        guarantee=words.guarantee(result.settings.privacy, card.spec.unit if card else "record or patient", epsilon),
+        guarantee=words.guarantee(result.settings.privacy, card.spec.unit if card else "unit of data", epsilon),
         learning=[
             chart("Accuracy", [by_round("accuracy")], share=True),
             chart("Loss", [by_round("loss")]),

@@ -19,6 +19,7 @@ from ..core.catalogue import BUILT_IN, GROUPS, Catalogue, suggest
 from ..core.errors import SettingError
 
 _hydra = threading.Lock()
+_GLOBAL = re.compile(rb"\s*#\s*@package +_global_")
 
 
 def parse(overrides: Sequence[str]) -> list[Override]:
@@ -47,6 +48,10 @@ def composed(overrides: Sequence[str], catalogue: Catalogue) -> dict[str, Any]:
         if key in GROUPS:
             if (name := str(override.value())) not in (files := catalogue.files(key)):
                 raise SettingError(f"{key}={name} is not installed here. {suggest(name, files)}")
+            if key == "experiment" and not _GLOBAL.match(files[name].read_bytes()):
+                raise SettingError(
+                    f"{files[name]} must begin with `# @package _global_`, as UTF-8 with no byte-order mark before it."
+                )
             texts.append(text.lstrip("+"))
         else:
             texts.append(text if override.is_delete() else "++" + text.lstrip("+"))

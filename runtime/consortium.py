@@ -13,6 +13,7 @@ from ..core.catalogue import Catalogue
 from ..core.errors import DataError, SettingError
 from ..core.folders import RunFolder
 from ..core.randomness import derive
+from ..data.goals import require_classes
 from ..data.holdout import hold_out
 from ..data.partitions import deal
 from ..data.records import Dataset, Records
@@ -39,7 +40,9 @@ class Consortium:
 
     @classmethod
     def simulate(cls, settings: Settings, catalogue: Catalogue) -> "Consortium":
-        dataset = load_dataset(settings, catalogue)
+        dataset, attack = load_dataset(settings, catalogue), settings.attack
+        if attack.name != "none" and hasattr(catalogue.find("attack", attack.name), "goal"):
+            require_classes(dataset.spec, attack.name, attack.options)
         if isinstance(dataset.train, Mapping):
             shares = dict(sorted(dataset.train.items()))
             if settings.sites not in (None, len(shares)):

@@ -29,7 +29,8 @@ def adaptive(plot: Plot, *, aim: Aim = "stall") -> Tensor:
         for disguise in _disguises(plot, direction)
         for tilt in _TILTS
     )
-    return max(candidates, key=lambda forged: float(plot.rehearse(forged)[0] @ direction))
+    best: Tensor = max(candidates, key=lambda forged: float(plot.rehearse(forged)[0] @ direction))
+    return best
 
 
 def _direction(plot: Plot, aim: Aim) -> Tensor:

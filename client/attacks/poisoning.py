@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor
 
 from ...conf.schema import Positive
-from ...data.goals import pursues, relabelled, triggered
+from ...data.goals import pursues, relabelled, require_classes, triggered
 from ...data.records import Records
 from .view import View
 
@@ -23,7 +23,7 @@ def label_flip(view: View) -> Tensor:
 @pursues(lambda records, options: relabelled(records, options["source"], options["target"]))
 def targeted(view: View, *, source: Class = 1, target: Class = 0, boost: float = 10.0) -> Tensor:
     """Train with class `source` labelled `target`, and send θ + λ(θ − θg) (Bhagoji et al., 2019; eq. 8)."""
-    view.require_classes("targeted", source=source, target=target)
+    require_classes(view.spec, "targeted", {"source": source, "target": target})
 
     def poison(records: Records) -> Records:
         return Records(records.inputs, records.labels.masked_fill(records.labels == source, target))
@@ -37,7 +37,7 @@ def backdoor(view: View, *, target: Class = 0, boost: Positive | None = None) ->
 
     By default the update is boosted so that, under a plain mean, the attackers' model replaces the global one.
     """
-    view.require_classes("backdoor", target=target)
+    require_classes(view.spec, "backdoor", {"target": target})
 
     def poison(records: Records) -> Records:
         clean, stamped = records[::2], triggered(records[1::2], target)

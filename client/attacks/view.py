@@ -41,13 +41,6 @@ class View:
     """Train without DP on the site's records, changed by a `Poison`, and give the update."""
     wiretap: Wiretap | None
 
-    def require_classes(self, attack: str, **classes: int) -> None:
-        if self.spec.target != "class":
-            raise SettingError(f"attack={attack} needs data with classes. Choose another attack.")
-        for key, value in classes.items():
-            if value >= (count := len(self.spec.outputs)):
-                raise SettingError(f"attack.{key}={value} is not one of the {count} classes. Use 0 to {count - 1}.")
-
 
 @dataclass(frozen=True)
 class Plot:

@@ -3,4 +3,4 @@ _target_: hedgerow.models.networks.feddpa
 name: feddpa
 recipe:
   plain: {lr: 0.05, epochs: 1, batch_size: 32}
-  private: {lr: 0.5, epochs: 2, batch_size: 128, clip: 1.0, noise_limit: 0.1, average: 0.2}
+  private: {lr: 3.0, epochs: 1, batch_size: 128, clip: 1.0, noise_limit: 0.4, average: 0.2}

@@ -9,7 +9,6 @@ from hedgerow.client.benefit import train_alone
 from hedgerow.core.assessment import Assessment, Benefit, Estimate
 from hedgerow.core.layout import decode
 from hedgerow.models.evaluation import confusion
-from hedgerow.models.network import OFFSETS
 from hedgerow.report.card import read_card
 from hedgerow.report.site import SiteReport
 from hedgerow.runtime.own import Participant
@@ -69,8 +68,7 @@ def test_the_exported_model_predicts_as_the_personal_one(model, capsys):
     network.load(decode((own.results / "personal.safetensors").read_bytes()))
     expected = network.outputs(features := network.features(held_out.inputs))
     exported = decode(Path("mine/model.safetensors").read_bytes())
-    # Only a model that ends in a bias can take the class offsets in.
-    assert exported.keys() ^ network.module.state_dict().keys() <= (set() if model == "mlp" else {OFFSETS})
+    assert exported.keys() == network.module.state_dict().keys()
     network.load(exported)
     torch.testing.assert_close(network.outputs(features), expected)
     scores = json.loads((own.results / "scores.json").read_text())
