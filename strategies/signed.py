@@ -45,6 +45,7 @@ class SignedStrategy(TrainingOnly):
         self._secret = secret
         self._terms_bytes = self.terms.encode()
         self._manifest_bytes = lru_cache(64)(ledger.manifest_bytes)
+        self._buffer = lru_cache(1)(torch.empty)  # Fresh memory for each round's updates costs more than copying them.
         self.standing = Standing(self.terms)
         self.nodes: dict[str, int] = {}
         """The Flower node of each site that has introduced itself."""
@@ -130,7 +131,7 @@ class SignedStrategy(TrainingOnly):
         by_node = defaultdict(list)
         for reply in replies:
             by_node[reply.metadata.src_node_id].append(reply)
-        updates = torch.empty(len(asked), self.transition.layout(server_round).size)
+        updates = self._buffer(len(asked), self.transition.layout(server_round).size)
         admitted: dict[str, Signed] = {}
         absent: dict[str, Absence] = {}
         for site in asked:

@@ -8,7 +8,7 @@ import safetensors.torch
 from hedgerow.core.results import read_metrics
 from hedgerow.runtime.grid import LocalGrid
 from hedgerow.runtime.sweep import Sweep
-from support import hedgerow, shared, train
+from support import ROOT, hedgerow, shared, train
 
 SPLITS = "train", "test"
 
@@ -132,3 +132,11 @@ def test_blood_cells_under_attack():
     common += ("attack=untargeted", "attack.count=3")
     assert train(*common, out="a").accuracy > 0.85
     assert train(*common, "strategy=fedavg", out="b").accuracy < 0.4
+
+
+@pytest.mark.parametrize("privacy", ["record", "none"])
+def test_hospitals_that_differ_naturally_are_not_left_out(privacy):
+    files = f"data.path={shared('heart')}/*.data", f"data.schema={ROOT / 'examples/heart.yaml'}"
+    train("data=table", *files, f"privacy={privacy}", "rounds=20")
+    rounds = read_metrics(Path("run/metrics.jsonl"))
+    assert max(sum(row.sites[site].weight == 0 for row in rounds) for site in rounds[0].sites) < 10
