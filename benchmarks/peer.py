@@ -4,6 +4,7 @@
 """
 
 import json
+import logging
 import sys
 import time
 from collections.abc import Callable
@@ -121,6 +122,7 @@ def on_flower(file: Path, measure: Callable[[State], None]) -> None:
 
 def main(file: Path) -> None:
     contest, times, scores = _load(file), [], []
+    logging.disable(logging.WARNING)
 
     def measure(state: State) -> None:
         scores.append(accuracy(contest, state))

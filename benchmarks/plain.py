@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, TensorDataset
 
 MODES = "hooks", "ghost", "ew"
-warnings.filterwarnings("ignore", "Secure RNG turned off|Full backward hook is firing")
+warnings.filterwarnings("ignore", "Secure RNG turned off|Full backward hook is firing|grad and param do not obey")
 
 
 @dataclass(frozen=True)

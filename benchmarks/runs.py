@@ -30,7 +30,7 @@ from .timing import Usage, duration, ratio, watched
 HEDGEROW = Path(sys.executable).with_name("hedgerow")
 COMMON = "data=medmnist data.holdout=0 personalization=none train.average=0"
 WORK = {
-    "private": "model=cnn rounds=10 train.epochs=1 train.lr=0.5",
+    "private": "model=cnn rounds=10 train.epochs=1 train.lr=0.5 train.noise_limit=null",
     "resnet18": "model=resnet18 privacy=none partition=class_mix rounds=2 train.epochs=2 train.batch_size=20 "
     "train.lr=0.001",
     "sites": "model=cnn model.widths=[8,16] privacy=none sites=1000 fraction=0.1 rounds=10",

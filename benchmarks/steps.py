@@ -9,11 +9,12 @@ import torch
 from hedgerow.client.workshop import Workshop
 from hedgerow.conf.schema import Spec
 from hedgerow.core.catalogue import Catalogue
+from hedgerow.core.memory import keep_freed_memory
 from hedgerow.core.randomness import Stream
 from hedgerow.models.network import Network
 from hedgerow.privacy.mechanisms import add_noise
 from hedgerow.runtime.configure import configure
-from torch import Tensor, nn
+from torch import Tensor
 
 from .plain import MODES, Style, stepper, without_in_place
 from .sweeps import markdown
@@ -54,11 +55,8 @@ def row(model: str, batch: int) -> tuple[object, ...]:
     network, (inputs, labels) = build(model), records(model, batch)
     workshop, stream, rows = Workshop(network), Stream.secret(), torch.arange(batch)
 
-    def losses(module: nn.Module, chosen: Tensor) -> Tensor:
-        return workshop.bench.losses(inputs[chosen], labels[chosen], module)
-
     def ours() -> None:
-        total = add_noise(workshop.clipper.clipped_sum(losses, rows, 1.0), 1.0, stream)
+        total = add_noise(workshop.clipper.clipped_sum((inputs, labels), rows, 1.0), 1.0, stream)
         workshop.bench.vector.add_(total.div_(batch), alpha=-LR)
 
     ours()
@@ -72,6 +70,7 @@ def row(model: str, batch: int) -> tuple[object, ...]:
 
 def main() -> None:
     """On one core, as a site trains."""
+    keep_freed_memory()  # For both sides.
     cores = torch.get_num_threads()
     torch.set_num_threads(1)
     rows = [row(model, batch) for model in MODELS for batch in ((32,) if model == "resnet18" else (64, 256))]

@@ -1,12 +1,14 @@
 """The `hedgerow` command. Each subcommand's module is imported only when it runs, so help is instant."""
 
 import argparse
+import gc
 import importlib
 import logging
 import os
 import pkgutil
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 
 from ..core.errors import HedgerowError, SettingError
 from . import parsers
@@ -30,6 +32,18 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _imported(name: str) -> ModuleType:
+    """Imports make many lasting objects, which the garbage collector would scan again and again."""
+    if name not in sys.modules:
+        gc.disable()
+        try:
+            importlib.import_module(name)
+        finally:
+            gc.freeze()
+            gc.enable()
+    return sys.modules[name]
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = build_parser()
     options, rest = parser.parse_known_args(arguments)
@@ -42,7 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logging.getLogger().addHandler(_SILENT)  # Or importing Opacus would add one that repeats each message.
     module, _, function = options.handler.partition(".")
     try:
-        return getattr(importlib.import_module(f".{module}", __package__), function)(options) or 0
+        return getattr(_imported(f"{__package__}.{module}"), function)(options) or 0
     except HedgerowError as error:
         print(f"hedgerow: {error}", file=sys.stderr)
         return 2 if isinstance(error, SettingError) else 1

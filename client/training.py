@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..conf.schema import Task, Train
 from ..core.layout import State, within_limits
@@ -88,13 +88,9 @@ class Lesson:
             mask = personal_mask(personal["information"].to(mask.device), bench.sizes, settings)
         gradients: Iterable[Gradient]
         if plan is not None and plan.privacy.name == "record":
-
-            def losses(module: nn.Module, rows: Tensor) -> Tensor:
-                return bench.losses(inputs[rows], labels[rows], module)
-
             # The mask comes from gradients that were already noised, so it may steer the noise for free.
             weights = emphasis(mask, settings) if len(mask) else None
-            noisy = noisy_gradients(self.workshop.clipper, losses, units, plan, self.stream, weights)
+            noisy = noisy_gradients(self.workshop.clipper, (inputs, labels), units, plan, self.stream, weights)
             gradients = ([gradient] for gradient in noisy)
         else:
             gradients = bench.gradients(inputs, labels, recipe, self.stream)

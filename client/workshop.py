@@ -37,7 +37,7 @@ class Workshop:
                 source = checked_source(bench.module, losses)
         finally:
             bench.vector.copy_(weights)
-        return Clipper(source, bench.sizes, bench.example[0].numel(), self.network.device)
+        return Clipper(source, bench.losses, bench.sizes, bench.example[0], static=bench.replayable)
 
 
 class Workshops:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from ..conf.schema import Train
 from ..core.layout import State
 from ..core.randomness import Stream
+from ..core.replay import Replayed, replayable
 from .evaluation import losses
 from .network import Network, as_float, seeded
 from .taps import Window, prune_dead_taps
@@ -36,6 +37,10 @@ class Bench:
         self._live = self.module.state_dict()
         self.module.train()
         self._draws = self._uses_global_generator()
+        self.replayable = self.vector.is_cuda and replayable(self.module)
+        self._replay = None
+        if self.replayable:
+            self._replay = Replayed(lambda *batch: self.flat(self._gradient(*batch)), network.device)
 
     def views(self, vector: Tensor) -> list[Tensor]:
         """`vector` in the shapes of the parameters. Convolution kernels are stored channels last."""
@@ -90,8 +95,11 @@ class Bench:
             order = stream.permutation(len(labels)).to(inputs.device)
             for rows in order.tensor_split(-(-len(labels) // recipe.batch_size)):
                 rows = rows.repeat(2) if len(rows) == 1 else rows  # BatchNorm needs two records.
-                loss = self.losses(inputs[rows], labels[rows]).mean()
-                yield torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+                batch = inputs.index_select(0, rows), labels.index_select(0, rows)
+                yield [self._replay(*batch)] if self._replay else self._gradient(*batch)
+
+    def _gradient(self, inputs: Tensor, labels: Tensor) -> Gradient:
+        return torch.autograd.grad(self.losses(inputs, labels).mean(), self.parameters, materialize_grads=True)
 
     def descend(self, gradients: Iterable[Gradient], recipe: Train, stream: Stream) -> None:
         """Take one optimiser step for each gradient, which is computed at the weights of that moment."""

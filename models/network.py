@@ -43,12 +43,13 @@ def in_chunks(module: nn.Module, inputs: Tensor) -> Tensor:
     """The outputs of `module`, computed a cache-sized batch at a time."""
     if not len(inputs):
         return in_chunks(module, inputs.new_zeros(1, *inputs.shape[1:]))[:0]
-    rows = max(16, _CHUNK_VALUES // math.prod(inputs.shape[1:]))
+    rows = max(16, _CHUNK_VALUES * (32 if inputs.is_cuda else 1) // math.prod(inputs.shape[1:]))
     with torch.no_grad():
         return torch.cat([module(as_float(chunk)) for chunk in inputs.split(rows)])
 
 
 def pick_device(name: str) -> torch.device:
+    torch.backends.cudnn.deterministic = True  # The same seed must give the same model.
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     device = torch.device(name)

@@ -3,7 +3,10 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib.machinery import SourceFileLoader
+from importlib.metadata import distribution
+from types import ModuleType
 
 ORDERS = (
     *(1 + tenth / 10 for tenth in range(1, 50)),
@@ -21,11 +24,17 @@ class Release:
     steps: int
 
 
+@cache
+def _analysis() -> ModuleType:
+    """Opacus's module of Rényi analysis by itself. Importing the whole package takes two seconds."""
+    file, module = distribution("opacus").locate_file("opacus/accountants/analysis/rdp.py"), ModuleType("rdp")
+    SourceFileLoader("rdp", str(file)).exec_module(module)
+    return module
+
+
 @lru_cache(maxsize=65536)
 def _step_cost(sigma: float, rate: float, order: float) -> float:
-    from opacus.accountants.analysis.rdp import compute_rdp
-
-    return float(compute_rdp(q=rate, noise_multiplier=sigma, steps=1, orders=[order])[0])
+    return float(_analysis().compute_rdp(q=rate, noise_multiplier=sigma, steps=1, orders=[order])[0])
 
 
 def epsilon_at(releases: Sequence[Release], delta: float, order: float) -> float:

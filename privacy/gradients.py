@@ -127,7 +127,8 @@ def _first_wrong(module: nn.Module, source: Source, losses: Callable[[nn.Module,
     truth = torch.autograd.grad(values[0], list(trained.values()), materialize_grads=True)
     scale = torch.stack([gradient.norm() for gradient in truth]).norm()
     for (name, parameter), part, gradient in zip(trained.items(), parts, truth, strict=True):
-        row = part.select(torch.arange(len(values), device=values.device) == 0).rows()[0]
+        row = gradient.new_zeros(gradient.numel())
+        part.add_to(row, torch.eye(len(values), device=row.device)[0])
         if not (row - _stored(gradient, parameter).flatten()).norm() <= 0.01 * gradient.norm() + 1e-4 * scale:
             return name
     return ""

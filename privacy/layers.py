@@ -10,9 +10,9 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.grad import conv2d_weight
 
 _LARGEST_SQUARE = 1e20
+_PATCH_VALUES = 2**22
 
 
 class PerRecord(Protocol):
@@ -27,8 +27,8 @@ class PerRecord(Protocol):
     def add_to(self, total: Tensor, factors: Tensor) -> None:
         """Add their weighted sum to `total`."""
 
-    def select(self, keep: Tensor) -> "PerRecord":
-        """Those of the chosen records."""
+    def only(self, keep: Tensor) -> "PerRecord":
+        """With zeros for the records that are not chosen."""
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ class Explicit:
     def add_to(self, total: Tensor, factors: Tensor) -> None:
         total.addmv_(self.values.T, factors)
 
-    def select(self, keep: Tensor) -> PerRecord:
-        return Explicit(self.values[keep])
+    def only(self, keep: Tensor) -> PerRecord:
+        return Explicit(self.values.where(keep[:, None], 0))
 
 
 @dataclass(frozen=True)
@@ -84,8 +84,8 @@ class Factored:
         scaled = (self.outputs * factors[:, None, None]).flatten(0, 1)
         total.view(scaled.shape[1], -1).addmm_(scaled.T, self.inputs.flatten(0, 1))
 
-    def select(self, keep: Tensor) -> PerRecord:
-        return Factored(self.outputs[keep], self.inputs[keep])
+    def only(self, keep: Tensor) -> PerRecord:
+        return Factored(*(part.where(keep[:, None, None], 0) for part in (self.outputs, self.inputs)))
 
 
 Parts = dict[str, PerRecord]
@@ -108,32 +108,28 @@ def _linear(layer: nn.Linear, inputs: Tensor, outputs: Tensor) -> Parts:
 
 
 def _convolution(layer: nn.Conv2d, inputs: Tensor, outputs: Tensor) -> Parts:
-    count, channels = inputs.shape[:2]
+    outputs = outputs.flatten(2).mT
+    (count, positions, height), width = outputs.shape, layer.weight[0].numel()
+    if positions == 1 or _worth_factoring(positions, height, width):
+        return _product(outputs, _patches(layer, inputs))
+    kernels = outputs.new_empty(count, height, width)
+    step = max(1, _PATCH_VALUES * (256 if inputs.is_cuda else 1) // (positions * width))
+    for start in range(0, count, step):
+        some = slice(start, start + step)
+        torch.bmm(outputs[some].mT, _patches(layer, inputs[some]), out=kernels[some])
+    return {"weight": Explicit(kernels.flatten(1)), "bias": Explicit(outputs.sum(1))}
+
+
+def _patches(layer: nn.Conv2d, inputs: Tensor) -> Tensor:
+    """What the kernel meets at each position: (records, positions, height · width · channels)."""
     (height, width), (down, across) = layer.kernel_size, layer.stride
     top, left = map(int, layer.padding)
-    positions = outputs.shape[2] * outputs.shape[3]
-    if positions <= 64:
-        padded = functional.pad(inputs.permute(0, 2, 3, 1), (0, 0, left, left, top, top))
-        patches = padded.unfold(1, height, down).unfold(2, width, across).permute(0, 1, 2, 4, 5, 3)
-        return _product(outputs.flatten(2).mT, patches.reshape(count, positions, -1))
-    # One grouped convolution, with a group for each record.
-    kernels = conv2d_weight(
-        _side_by_side(inputs),
-        (count * layer.out_channels, channels, height, width),
-        _side_by_side(outputs),
-        layer.stride,
-        (top, left),
-        groups=count,
-    )
-    return {
-        "weight": Explicit(kernels.permute(0, 2, 3, 1).reshape(count, -1)),
-        "bias": Explicit(outputs.sum((2, 3))),
-    }
-
-
-def _side_by_side(maps: Tensor) -> Tensor:
-    """One image, channels last, that has the channels of all the records."""
-    return maps.permute(2, 3, 0, 1).reshape(1, *maps.shape[2:], -1).permute(0, 3, 1, 2)
+    few = layer.in_channels < 8  # Then rows of pixels are the longer runs to copy.
+    padded = functional.pad(inputs.contiguous() if few else inputs, (left, left, top, top))
+    windows = padded.unfold(2, height, down).unfold(3, width, across)
+    if few:
+        return windows.permute(0, 4, 5, 1, 2, 3).reshape(len(inputs), layer.weight[0].numel(), -1).mT
+    return windows.permute(0, 2, 3, 4, 5, 1).reshape(len(inputs), -1, layer.weight[0].numel())
 
 
 def _group_norm(layer: nn.GroupNorm, inputs: Tensor, outputs: Tensor) -> Parts:

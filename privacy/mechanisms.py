@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..core.randomness import Stream
 from .accounting import Release
-from .clipping import BatchLosses, Clipper
+from .clipping import Batch, Clipper
 from .plan import Plan
 
 
@@ -42,13 +42,13 @@ def add_noise(total: Tensor, deviation: float, stream: Stream, emphasis: Tensor 
 
     Whatever was clipped as ‖emphasis ⊙ g‖ ≤ C thus goes through one Gaussian mechanism with σ = deviation / C.
     """
-    noise = stream.normal(*total.shape).to(total.device)
+    noise = stream.normal(*total.shape).to(total.device, non_blocking=True)
     return total.add_(noise if emphasis is None else noise.div_(emphasis), alpha=deviation)
 
 
 def noisy_gradients(
     clipper: Clipper,
-    losses: BatchLosses,
+    records: Batch,
     units: Units,
     plan: Plan,
     stream: Stream,
@@ -58,7 +58,7 @@ def noisy_gradients(
     release, bound = plan.training, plan.privacy.clip
     for _ in range(release.steps):
         rows, counts = units.sample(release.rate, stream)
-        total = clipper.clipped_sum(losses, rows, bound, counts, emphasis)
+        total = clipper.clipped_sum(records, rows, bound, counts, emphasis)
         yield add_noise(total, release.sigma * bound, stream, emphasis).div_(release.rate * units.declared)
 
 

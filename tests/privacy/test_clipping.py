@@ -5,6 +5,7 @@ from hedgerow.conf.schema import Spec
 from hedgerow.core.catalogue import Catalogue
 from hedgerow.core.errors import SettingError
 from hedgerow.models.network import Network
+from hedgerow.privacy.clipping import Clipper
 from hedgerow.privacy.gradients import one_pass
 from hedgerow.runtime.configure import configure
 from opacus import GradSampleModule
@@ -25,7 +26,7 @@ def batch(workshop, count=9):
     bench = workshop.bench
     bench.vector += 0.01 * torch.randn_like(bench.vector)
     inputs, labels = torch.randn(count, *bench.example.shape[1:]), torch.randint(3, (count,))
-    return inputs, labels, lambda module, rows: bench.losses(inputs[rows], labels[rows], module)
+    return inputs, labels, (inputs, labels)
 
 
 def one_by_one(bench, inputs, labels):
@@ -46,12 +47,12 @@ def test_clipped_sum_is_that_of_opacus(model):
     network = built(model)
     workshop = Workshop(network)
     assert one_pass(workshop.bench.module) is not None
-    inputs, labels, losses = batch(workshop, 4 if model == "resnet18" else 9)
+    inputs, labels, records = batch(workshop, 4 if model == "resnet18" else 9)
     bench, parent = workshop.bench, network.state()
     network.load(moved := network.trained.add(parent, bench.update(parent)))
     bench.load(moved)
     bound = float(one_by_one(bench, inputs, labels).norm(dim=1).median())
-    total = workshop.clipper.clipped_sum(losses, torch.arange(len(labels)), bound)
+    total = workshop.clipper.clipped_sum(records, torch.arange(len(labels)), bound)
     bench.vector += total
 
     for layer in network.body.modules():
@@ -72,21 +73,21 @@ def test_clipped_sum_is_that_of_opacus(model):
 @pytest.mark.parametrize("model", ["mlp", "cnn"])
 def test_patients_and_emphasis(model):
     workshop = Workshop(built(model))
-    inputs, labels, losses = batch(workshop, 12)
+    inputs, labels, records = batch(workshop, 12)
     rows, counts = one_by_one(workshop.bench, inputs, labels), torch.tensor([1, 5, 2, 4])
     means = torch.stack([part.mean(0) for part in rows.split(counts.tolist())])
     emphasis = 1 + 3 * (torch.rand(rows.shape[1]) < 0.3)
     engine = workshop.clipper.clipped_sum
-    assert_close(engine(losses, torch.arange(12), 0.1, counts), clipped(means, 0.1))
-    assert_close(engine(losses, torch.arange(12), 0.1, None, emphasis.float()), clipped(rows, 0.1, emphasis))
-    assert_close(engine(losses, torch.arange(12), 0.1, counts, emphasis.float()), clipped(means, 0.1, emphasis))
+    assert_close(engine(records, torch.arange(12), 0.1, counts), clipped(means, 0.1))
+    assert_close(engine(records, torch.arange(12), 0.1, None, emphasis.float()), clipped(rows, 0.1, emphasis))
+    assert_close(engine(records, torch.arange(12), 0.1, counts, emphasis.float()), clipped(means, 0.1, emphasis))
 
 
 def test_a_batch_larger_than_one_chunk():
     workshop = Workshop(built("cnn"))
-    _, _, losses = batch(workshop, 700)
-    parts = [workshop.clipper.clipped_sum(losses, rows, 0.5) for rows in torch.arange(700).split(100)]
-    assert_close(workshop.clipper.clipped_sum(losses, torch.arange(700), 0.5), sum(parts))
+    _, _, records = batch(workshop, 700)
+    parts = [workshop.clipper.clipped_sum(records, rows, 0.5) for rows in torch.arange(700).split(100)]
+    assert_close(workshop.clipper.clipped_sum(records, torch.arange(700), 0.5), sum(parts))
 
 
 @pytest.mark.parametrize("model", ["linear", "mlp", "cnn", "feddpa"])
@@ -94,10 +95,10 @@ def test_a_batch_larger_than_one_chunk():
 @pytest.mark.parametrize("counts", [None, torch.tensor([1, 4, 4])])
 def test_one_wild_record_stays_within_the_bound(model, value, counts):
     workshop = Workshop(built(model))
-    inputs, _, losses = batch(workshop)
-    without = workshop.clipper.clipped_sum(losses, torch.arange(1, 9), 0.5, None if counts is None else counts[1:])
+    inputs, _, records = batch(workshop)
+    without = workshop.clipper.clipped_sum(records, torch.arange(1, 9), 0.5, None if counts is None else counts[1:])
     inputs[0] = value
-    assert (workshop.clipper.clipped_sum(losses, torch.arange(9), 0.5, counts) - without).norm() <= 0.5001
+    assert (workshop.clipper.clipped_sum(records, torch.arange(9), 0.5, counts) - without).norm() <= 0.5001
 
 
 class Twice(nn.Module):
@@ -129,15 +130,15 @@ class Scaled(nn.Module):
 )
 def test_a_users_layers_are_clipped_correctly(make):
     workshop = Workshop(Network(make(), ROWS, CPU))
-    inputs, labels, losses = batch(workshop)
+    inputs, labels, records = batch(workshop)
     expected = clipped(one_by_one(workshop.bench, inputs, labels), 0.3)
-    assert_close(workshop.clipper.clipped_sum(losses, torch.arange(9), 0.3), expected)
+    assert_close(workshop.clipper.clipped_sum(records, torch.arange(9), 0.3), expected)
 
 
 def test_dropout_is_allowed():
     workshop = Workshop(Network(nn.Sequential(nn.Linear(6, 8), nn.Dropout(0.5), nn.Linear(8, 3)), ROWS, CPU))
-    _, _, losses = batch(workshop)
-    assert 0 < workshop.clipper.clipped_sum(losses, torch.arange(1), 0.01).norm() <= 0.01
+    _, _, records = batch(workshop)
+    assert 0 < workshop.clipper.clipped_sum(records, torch.arange(1), 0.01).norm() <= 0.01
     assert workshop.bench.module[1].p == 0.5
 
 
@@ -174,3 +175,14 @@ def test_batch_norm_is_converted_under_record_privacy():
     kinds = {type(layer) for layer in built("resnet18").module.modules()}
     assert nn.GroupNorm in kinds
     assert nn.BatchNorm2d not in kinds
+
+
+@pytest.mark.parametrize("model", ["mlp", "cnn", "feddpa"])
+@pytest.mark.parametrize("count", [0, 1, 32, 33, 300])
+def test_padding_changes_nothing(model, count):
+    workshop = Workshop(built(model))
+    bench, (inputs, _, records) = workshop.bench, batch(workshop, 301)
+    inputs[[5, -1]] = torch.nan  # Padding repeats the last record.
+    padding = Clipper(one_pass(bench.module), bench.losses, bench.sizes, bench.example[0], static=True)
+    rows = torch.arange(count)
+    assert_close(padding.clipped_sum(records, rows, 0.5), workshop.clipper.clipped_sum(records, rows, 0.5))
