@@ -31,7 +31,7 @@ HEDGEROW = Path(sys.executable).with_name("hedgerow")
 COMMON = "data=medmnist data.holdout=0 personalization=none train.average=0"
 WORK = {
     "private": "model=cnn rounds=10 train.epochs=1 train.lr=0.5 train.noise_limit=null",
-    "resnet18": "model=resnet18 privacy=none partition=class_mix rounds=2 train.epochs=2 train.batch_size=20 "
+    "resnet18": "model=resnet18 privacy=none partition=class_mix rounds=2 train.epochs=5 train.batch_size=20 "
     "train.lr=0.001",
     "sites": "model=cnn model.widths=[8,16] privacy=none sites=1000 fraction=0.1 rounds=10",
 }
@@ -91,6 +91,7 @@ def theirs(file: Path, *, memory: bool, in_turn: bool) -> Outcome:
 
 def compare(name: str, data: Path, repeats: int, *, device: str, in_turn: bool) -> str:
     overrides = [*COMMON.split(), *WORK[name].split(), f"data.path='{data / 'blood.npz'}'", f"device={device}"]
+    overrides += ["rounds=4"] * (device == "cuda" and name == "resnet18")
     contest, memory = contest_of(overrides, device), name == "sites"
     peer = f"{'Sites in turn' if in_turn else 'Flower'} ({contest.style})"
     outcomes: dict[str, list[Outcome]] = {"Hedgerow": [], "Hedgerow, everything kept": [], peer: []}
@@ -115,7 +116,7 @@ def main(words: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(WORK), default=list(WORK))
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="the folder that holds blood.npz")
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--gpu", action="store_true")
     parser.add_argument("--in-turn", action="store_true", help="use the GPU rows' peer on the CPU")
     options = parser.parse_args(words)

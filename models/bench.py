@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from ..conf.schema import Train
 from ..core.layout import State
+from ..core.memory import allocate
 from ..core.randomness import Stream
 from ..core.replay import Replayed, replayable
 from .evaluation import losses
@@ -79,7 +80,7 @@ class Bench:
     def update(self, parent: State) -> Tensor:
         """How far the bench has moved from `parent`, as a CPU vector in the network's `trained` layout."""
         layout = self.network.trained
-        update = torch.zeros(layout.size)
+        update = allocate(layout.size).zero_()
         for key, view in layout.views(update).items():
             name = key.removeprefix(self.network.prefix)
             torch.sub(self._live[name].cpu(), parent[key][self._window(name)], out=view[self._window(name)])

@@ -14,6 +14,7 @@ from flwr.serverapp import Grid
 
 from ..core.errors import DeclinedError, RefusedError, UnavailableError
 from ..core.layout import State, decode, encode
+from ..core.memory import allocate
 from ..core.randomness import derive
 from ..ledger.manifest import Manifest, Status, Verdict, commitment_to
 from ..ledger.standing import Standing
@@ -45,7 +46,7 @@ class SignedStrategy(TrainingOnly):
         self._secret = secret
         self._terms_bytes = self.terms.encode()
         self._manifest_bytes = lru_cache(64)(ledger.manifest_bytes)
-        self._buffer = lru_cache(1)(torch.empty)  # Fresh memory for each round's updates costs more than copying them.
+        self._buffer = lru_cache(1)(allocate)  # Fresh memory for each round's updates costs more than copying them.
         self.standing = Standing(self.terms)
         self.nodes: dict[str, int] = {}
         """The Flower node of each site that has introduced itself."""

@@ -6,6 +6,7 @@ from functools import cache
 import torch
 from torch import Tensor
 
+from ...core.memory import allocate
 from .base import Aggregate, needs_sites
 from .geometry import combine, require_finite
 
@@ -35,18 +36,27 @@ def _comparisons(count: int, low: int, high: int) -> list[tuple[int, int, bool, 
     return kept[::-1]
 
 
+def _sorted(rows: Tensor) -> Tensor:
+    """Each column in order. NumPy sorts with vector instructions, and torch on a CPU does not."""
+    if rows.device.type != "cpu" or rows.element_size() < 4:
+        return rows.sort(0).values
+    columns = rows.detach().T.clone(memory_format=torch.contiguous_format)
+    columns.numpy().sort()
+    return columns.T
+
+
 def by_rank(rows: Sequence[Tensor], low: int, high: int, reduce: Callable[[list[Tensor]], Tensor]) -> Tensor:
     """`reduce` of the values ranked `low` to `high` - 1 in each coordinate.
 
     Sorting runs as whole-row minima and maxima over blocks that fit the cache, far faster than a sort.
     """
-    result = torch.empty_like(rows[0])
-    width = 2**16 if result.device.type == "cpu" else 2**22
+    result = allocate(len(rows[0]), like=rows[0])
+    width = 2**22 if result.device.type != "cpu" else 2**16 if len(rows) <= _LARGEST_NETWORK else 4000
     scratch = result.new_empty(len(rows) + 1, min(width, len(result)))
     for start in range(0, len(result), width):
         lanes = [row[start : start + width] for row in rows]
         if len(rows) > _LARGEST_NETWORK:
-            lanes = list(torch.stack(lanes, 1).sort().values.T)
+            lanes = list(_sorted(torch.stack(lanes)))
         else:
             free, owned = list(scratch[:, : len(lanes[0])]), [False] * len(rows)
             for i, j, minimum, maximum in _comparisons(len(rows), low, high):
@@ -75,7 +85,7 @@ def mean_of(lanes: list[Tensor]) -> Tensor:
 def _middle(updates: Tensor, trim: int) -> Aggregate:
     count = len(updates)
     sample = updates[:, :: max(1, updates.shape[1] // _SAMPLE)].cpu()
-    ordered = sample.sort(0).values
+    ordered = _sorted(sample)
     inside = ((sample >= ordered[trim]) & (sample <= ordered[count - trim - 1])).double()
     shares = (inside / inside.sum(0).clamp(min=1)).mean(1)
     return Aggregate(by_rank(list(updates), trim, count - trim, mean_of), shares, 1 - inside.mean(1))

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from ...core.errors import SettingError
+from ...core.memory import allocate
 from .base import Settle
 
 _BLOCK = 4096
@@ -41,6 +42,15 @@ def gram(updates: Tensor, settle: Settle, extra: Tensor | None = None) -> Tensor
     return settled
 
 
+def square_lengths(updates: Tensor) -> Tensor:
+    """The diagonal of `gram`, in float64, for a part of the work."""
+    parts = torch.stack([torch.linalg.vector_norm(block, dim=1) for block in updates.split(16 * _BLOCK, 1)])
+    if parts.dtype != torch.float64 and not parts.isfinite().all():
+        return square_lengths(updates.double())
+    require_finite(parts)
+    return parts.double().square().sum(0).cpu()
+
+
 def require_finite(values: Tensor) -> None:
     if not torch.stack(values.aminmax()).isfinite().all():
         raise SettingError("An update holds NaN or infinity. Leave it out, as Hedgerow's strategies do.")
@@ -69,9 +79,10 @@ def shrink_to(norms: Tensor, radius: Tensor | float) -> Tensor:
 
 def combine(weights: Tensor, updates: Tensor) -> Tensor:
     """Σ weights · updates, in a fixed order, reading only the rows that count."""
-    total = updates.new_zeros(updates.shape[1])
+    total = allocate(updates.shape[1], like=updates)
     used = [(row, weight) for row, weight in enumerate(weights.tolist()) if weight]
     for block, part in zip(updates.split(2**18, 1), total.split(2**18), strict=True):
+        part.zero_()
         for row, weight in used:
             part.add_(block[row], alpha=weight)
     return total

@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor
 
+from ...core.memory import allocate
 from ...core.randomness import Stream
 from .base import Settle, as_measured
-from .geometry import gram, shrink_to, square_distances
+from .geometry import gram, shrink_to, square_distances, square_lengths
 
 
 def arc_matrix(products: Tensor, f: int) -> Tensor:
@@ -28,16 +29,17 @@ def bucket_matrix(count: int, size: int, stream: Stream) -> Tensor:
 
 def mix(matrix: Tensor, updates: Tensor, out: Tensor | None = None) -> Tensor:
     """matrix · updates. `out` may be `updates` itself, which saves a second copy of them."""
-    result = updates.new_empty(len(matrix), updates.shape[1]) if out is None else out[: len(matrix)]
+    result = allocate(len(matrix), updates.shape[1], like=updates) if out is None else out[: len(matrix)]
     weights = matrix.to(updates)
     for block, target in zip(updates.split(2**16, 1), result.split(2**16, 1), strict=True):
         torch.mm(weights, block if out is None else block.clone(), out=target)
     return result
 
 
-def arc(updates: Tensor, *, f: int, settle: Settle = as_measured) -> Tensor:
+def arc(updates: Tensor, *, f: int) -> Tensor:
     """Adaptive robust clipping: clip the ⌊2f(n - f)/n⌋ longest updates to the next (Allouah et al., 2025)."""
-    return mix(arc_matrix(gram(updates, settle), f), updates)
+    factors = arc_matrix(square_lengths(updates).diag(), f).diagonal().to(updates)
+    return torch.mul(updates, factors[:, None], out=allocate(*updates.shape, like=updates))
 
 
 def nnm(updates: Tensor, *, f: int, settle: Settle = as_measured) -> Tensor:

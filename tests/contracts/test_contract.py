@@ -109,7 +109,10 @@ def test_only_the_coordinator_writes(contract):
 def test_a_transaction_that_is_mined_and_reverts_is_an_error(contract, monkeypatch):
     fees = contract.node.fees(contract.signer.address, contract.address, calldata("record", 0, *ENTRY))
     monkeypatch.setattr(contract.node, "fees", lambda *call: fees)
-    with pytest.raises(RecordError, match=r"mined and failed|refused a transaction"):
+    cause = (
+        r"WrongRound\(5, 0\)" if isinstance(contract.node, EmbeddedNode) else "mined and failed|refused a transaction"
+    )
+    with pytest.raises(RecordError, match=cause):
         contract.send("record", 5, *ENTRY)
     assert contract.read("nextRound") == 0
 
