@@ -91,6 +91,7 @@ def theirs(file: Path, *, memory: bool, in_turn: bool) -> Outcome:
 
 def compare(name: str, data: Path, repeats: int, *, device: str, in_turn: bool) -> str:
     overrides = [*COMMON.split(), *WORK[name].split(), f"data.path='{data / 'blood.npz'}'", f"device={device}"]
+    overrides += ["cuda_graphs=true"] * (device == "cuda")
     overrides += ["rounds=4"] * (device == "cuda" and name == "resnet18")
     contest, memory = contest_of(overrides, device), name == "sites"
     peer = f"{'Sites in turn' if in_turn else 'Flower'} ({contest.style})"

@@ -16,9 +16,9 @@ from ..privacy.gradients import checked_source
 
 
 class Workshop:
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, *, graphs: bool = False) -> None:
         self.network = network
-        self.bench = Bench(network)
+        self.bench = Bench(network, graphs=graphs)
 
     @cached_property
     def clipper(self) -> Clipper:
@@ -41,13 +41,13 @@ class Workshop:
 
 
 class Workshops:
-    def __init__(self, catalogue: Catalogue, device: torch.device) -> None:
-        self.catalogue, self.device = catalogue, device
+    def __init__(self, catalogue: Catalogue, device: torch.device, *, graphs: bool = False) -> None:
+        self.catalogue, self.device, self._graphs = catalogue, device, graphs
         self._local = threading.local()
 
     def get(self, task: Task, spec: Spec) -> Workshop:
         if getattr(self._local, "task", None) != (task, spec):
-            self._local.workshop = Workshop(Network.build(task, spec, self.catalogue, self.device))
+            self._local.workshop = Workshop(Network.build(task, spec, self.catalogue, self.device), graphs=self._graphs)
             self._local.task = task, spec
         workshop: Workshop = self._local.workshop
         return workshop

@@ -16,6 +16,7 @@ sites: null # 10, unless the data name their own sites
 seed: 0
 out: null # a new folder under runs/
 device: auto
+cuda_graphs: false
 fraction: 1.0 # of the sites, asked in each round
 deadline: 3600 # seconds
 

@@ -108,6 +108,7 @@ class Settings(Task):
     sites: Annotated[int, Field(ge=1, le=100_000)] | None = None
     out: str | None = None
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
+    cuda_graphs: bool = False
     deadline: Positive = 3600.0
     attack: Attack
     data: Data

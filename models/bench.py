@@ -24,7 +24,7 @@ Gradient = Sequence[Tensor]
 class Bench:
     """The body's trained parameters as views of one flat `vector`, without the weights that cannot matter."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, *, graphs: bool = False) -> None:
         self.network = network
         self.module = copy.deepcopy(network.body)
         self.example = as_float(Stream.public(0).normal(4, *network.body_shape()).to(network.device))
@@ -38,7 +38,7 @@ class Bench:
         self._live = self.module.state_dict()
         self.module.train()
         self._draws = self._uses_global_generator()
-        self.replayable = self.vector.is_cuda and replayable(self.module)
+        self.replayable = graphs and self.vector.is_cuda and replayable(self.module)
         self._replay = None
         if self.replayable:
             self._replay = Replayed(lambda *batch: self.flat(self._gradient(*batch)), network.device)

@@ -31,12 +31,14 @@ def local(run: Run, *, workers: Count | None = None) -> None:
     nodes = {node: {"site": name} for node, name in enumerate(sites, _FIRST_NODE)}
     last = {node for node, config in nodes.items() if wiretap and config["site"] in run.attackers}
     app = client_app(lambda context: sites[str(context.node_config["site"])], simulated=True)
-    with _pool(pick_device(run.settings.device), workers, len(sites)) as pool:
+    device = pick_device(run.settings.device)
+    streams = device if run.settings.cuda_graphs and device.type == "cuda" else None
+    with _pool(streams, workers, len(sites)) as pool:
         server_app(lambda _: run.coordinator, conclude)(LocalGrid(app, nodes, pool, last), server_context())
 
 
 @contextmanager
-def _pool(device: torch.device, workers: int | None, sites: int) -> Iterator[Executor]:
+def _pool(streams: torch.device | None, workers: int | None, sites: int) -> Iterator[Executor]:
     """Each site computes on one core, so its result does not depend on how many the machine has."""
     cores = torch.get_num_threads()
 
@@ -44,12 +46,10 @@ def _pool(device: torch.device, workers: int | None, sites: int) -> Iterator[Exe
         torch.get_num_threads()  # torch sets a thread up on first use, which would undo the next line.
         torch.set_num_threads(1)
         torch.set_flush_denormal(True)
-        if device.type == "cuda":
-            torch.cuda.set_stream(torch.cuda.Stream(device))
+        if streams:
+            torch.cuda.set_stream(torch.cuda.Stream(streams))
 
-    pool = ThreadPoolExecutor(
-        min(sites, workers or (_MOST_STREAMS if device.type == "cuda" else cores)), "site", settle_in
-    )
+    pool = ThreadPoolExecutor(min(sites, workers or (_MOST_STREAMS if streams else cores)), "site", settle_in)
     try:
         yield pool
     finally:

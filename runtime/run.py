@@ -184,7 +184,7 @@ class Run:
         key = self.settings.ledger.key
         roster = frozenset(member.address for member in self.terms.roster)
         trust = Trust(self.signer.address, roster, None if key is None else read_key(Path(key)))
-        return trust, Workshops(self.catalogue, pick_device(self.settings.device))
+        return trust, Workshops(self.catalogue, pick_device(self.settings.device), graphs=self.settings.cuda_graphs)
 
     def site(self, name: str, wiretap: Wiretap | None = None) -> Site:
         """A simulated site."""

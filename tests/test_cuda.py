@@ -7,7 +7,6 @@ from hedgerow.conf.schema import Spec, Train
 from hedgerow.core.catalogue import Catalogue
 from hedgerow.core.randomness import Stream
 from hedgerow.core.results import read_metrics
-from hedgerow.models import bench as benches
 from hedgerow.models.network import Network, pick_device
 from hedgerow.privacy.mechanisms import Units, noisy_gradients
 from hedgerow.runtime.configure import configure
@@ -18,9 +17,9 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUD
 IMAGES = Spec(shape=(3, 28, 28), outputs=tuple("abcd"))
 
 
-def workshop(model, device, privacy="record"):
+def workshop(model, device, privacy="record", graphs=True):
     task = configure([f"model={model}", f"privacy={privacy}"], Catalogue()).task
-    return Workshop(Network.build(task, IMAGES, Catalogue(), pick_device(device)))
+    return Workshop(Network.build(task, IMAGES, Catalogue(), pick_device(device)), graphs=graphs)
 
 
 def records(bench, count):
@@ -62,15 +61,14 @@ def test_one_wild_record_stays_within_the_bound(model, value):
 
 
 @pytest.mark.parametrize("model", ["cnn", "resnet18"])
-def test_replayed_training_is_plain_training(model, replays, monkeypatch):
-    def update():
-        bench = workshop(model, "cuda", "none").bench
+def test_replayed_training_is_plain_training(model, replays):
+    def update(graphs):
+        bench = workshop(model, "cuda", "none", graphs).bench
         recipe = Train(lr=1e-3, epochs=2, batch_size=16, momentum=0.5)
         return bench.train(bench.network.state(), *records(bench, 62), recipe, Stream.public(1))
 
-    replayed = update()
-    monkeypatch.setattr(benches, "replayable", lambda _: False)
-    assert (replayed - update()).norm() <= 1e-4 * replayed.norm()
+    replayed = update(True)
+    assert (replayed - update(False)).norm() <= 1e-4 * replayed.norm()
     assert len(replays) == 6
 
 
@@ -89,7 +87,7 @@ def test_each_replayed_step_draws_fresh_noise(replays):
 
 
 def test_the_seed_fixes_the_model():
-    common = "privacy=none", "data=digits", "model=resnet18", "device=cuda"
+    common = "privacy=none", "data=digits", "model=resnet18", "device=cuda", "cuda_graphs=true"
     assert train(*common, out="a").model_cid == train(*common, "runtime.workers=1", out="b").model_cid
 
 
@@ -104,6 +102,6 @@ def test_the_seed_fixes_the_model():
     ],
 )
 def test_a_run_on_the_gpu_verifies_on_the_cpu(overrides, capsys):
-    train("data=digits", "device=cuda", "sites=7", "rounds=6", *overrides.split())
+    train("data=digits", "device=cuda", "cuda_graphs=true", "sites=7", "rounds=6", *overrides.split())
     assert len(read_metrics(Path("run/metrics.jsonl"))) == 6
     assert hedgerow(capsys, "verify", "run")[0] == (3 if "fltrust" in overrides else 0)
