@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 
 import byzfl
 import numpy as np
@@ -120,8 +121,24 @@ def running_models(network: Network, count: int = 11) -> str:
     return markdown([("Rule", "Time", "Against n + 1 forward passes and a mean"), *rows[1:]])
 
 
+def _resident(field: str) -> int:
+    return 1024 * int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])
+
+
+def peak_memory(size: int, count: int = 11) -> str:
+    """The updates and all that a rule adds to them, from Linux's high-water mark."""
+    updates, rows = _updates(count, size), [("Rule", "Peak memory over the updates' size")]
+    for name in ("guarded", "trimmed_mean", "bulyan", "multi_krum", "geometric_median", "caf"):
+        Path("/proc/self/clear_refs").write_text("5")
+        before = _resident("VmRSS")
+        getattr(strategies, name)(updates, f=2)
+        rows.append((f"`{name}`", f"{1 + (_resident('VmHWM') - before) / updates.nbytes:.2f}"))
+    return markdown(rows)
+
+
 def main() -> None:
     network = Network(resnet18(SPEC), SPEC, torch.device("cpu"))
+    print(peak_memory(network.trained.size), flush=True)
     print(beside_peers(11, network.trained.sizes, 2), flush=True)
     print(beside_peers(100, [25_000] * 8, 20), flush=True)
     print(running_models(network))

@@ -21,12 +21,14 @@ from .sweeps import markdown
 from .timing import duration, fastest, in_turn, ratio
 
 IMAGES, FEATURES = (3, 28, 28), (512,)
-MODELS = {"linear": FEATURES, "mlp": FEATURES, "cnn": IMAGES, "feddpa": IMAGES, "resnet18": IMAGES}
+MODELS = {"linear": FEATURES, "mlp": FEATURES, "cnn": IMAGES, "feddpa": IMAGES, "resnet18": IMAGES, "gated": FEATURES}
 LR = 1e-4
 
 
 def build(model: str, privacy: str = "record") -> Network:
-    catalogue = Catalogue(Path.cwd())
+    catalogue = Catalogue(
+        Path(__file__).parent.parent / "examples" / "own_parts"
+    )  # It has `gated`, a user's own model.
     task = configure([f"model={model}", f"privacy={privacy}"], catalogue).task
     return Network.build(task, Spec(shape=MODELS[model], outputs=tuple("abcdefgh")), catalogue, torch.device("cpu"))
 
