@@ -29,7 +29,8 @@ def main() -> None:
             settings, summary = Run.saved(job.folder).settings, read_summary(job.folder.summary)
             setting = settings.attack.name, len(summary.attackers), f"{settings.partition.options['alpha']:g}"
             errors = (f"{100 * (1 - accuracy):.0f}" for accuracy in (summary.best_accuracy, summary.accuracy))
-            table[setting][f"{settings.strategy.name} {settings.strategy.options.get('variant', '')}".strip()] = " / ".join(errors)
+            rule = f"{settings.strategy.name} {settings.strategy.options.get('variant', '')}".strip()
+            table[setting][rule] = " / ".join(errors)
         rules = list(dict.fromkeys(rule for row in table.values() for rule in row))
         rows = [(*setting, *(row.get(rule, "") for rule in rules)) for setting, row in table.items()]
         print(f"## {size}\n\n{markdown([('Attack', 'Attackers', 'α', *rules), *rows])}", flush=True)

@@ -22,13 +22,13 @@ from .timing import duration, fastest, in_turn, ratio
 
 IMAGES, FEATURES = (3, 28, 28), (512,)
 MODELS = {"linear": FEATURES, "mlp": FEATURES, "cnn": IMAGES, "feddpa": IMAGES, "resnet18": IMAGES, "gated": FEATURES}
+OWN_PARTS = Path(__file__).parent.parent / "examples" / "own_parts"
+"""It has `gated`, a user's own model."""
 LR = 1e-4
 
 
 def build(model: str, privacy: str = "record") -> Network:
-    catalogue = Catalogue(
-        Path(__file__).parent.parent / "examples" / "own_parts"
-    )  # It has `gated`, a user's own model.
+    catalogue = Catalogue(OWN_PARTS)
     task = configure([f"model={model}", f"privacy={privacy}"], catalogue).task
     return Network.build(task, Spec(shape=MODELS[model], outputs=tuple("abcdefgh")), catalogue, torch.device("cpu"))
 
