@@ -186,3 +186,12 @@ def test_padding_changes_nothing(model, count):
     padding = Clipper(one_pass(bench.module), bench.losses, bench.sizes, bench.example[0], static=True)
     rows = torch.arange(count)
     assert_close(padding.clipped_sum(records, rows, 0.5), workshop.clipper.clipped_sum(records, rows, 0.5))
+
+
+def test_uneven_convolutions_in_several_pieces(monkeypatch):
+    monkeypatch.setattr("hedgerow.privacy.layers._PATCH_VALUES", 4000)
+    layers = nn.Conv2d(3, 8, (3, 2), (2, 1), (1, 0)), nn.Tanh(), nn.Conv2d(8, 4, (1, 3), (1, 2), (0, 2))
+    workshop = Workshop(Network(nn.Sequential(*layers, nn.Flatten(), nn.Linear(288, 3)), IMAGES, CPU))
+    bench, (inputs, labels, records) = workshop.bench, batch(workshop)
+    fast = Clipper(one_pass(bench.module), bench.losses, bench.sizes, bench.example[0])
+    assert_close(fast.clipped_sum(records, torch.arange(9), 0.3), clipped(one_by_one(bench, inputs, labels), 0.3))
