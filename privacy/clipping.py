@@ -62,7 +62,7 @@ class Clipper:
     ) -> None:
         metrics = [None] * len(parts) if metric is None else metric.split_with_sizes(self._sizes)
         squares = torch.stack([part.squares(weights) for part, weights in zip(parts, metrics, strict=True)]).sum(0)
-        keep = squares < torch.inf
+        keep = squares.isfinite()
         if real is not None or not keep.all():
             keep = keep if real is None else keep & real
             parts, squares = [part.only(keep) for part in parts], squares.where(keep, 0)
