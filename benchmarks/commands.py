@@ -1,16 +1,14 @@
 """Each command, and how a run grows with its sites, rounds and weights: `python -m benchmarks.commands`."""
 
 import contextlib
-import sys
 import tempfile
 from pathlib import Path
 
 from hedgerow.core.results import read_metrics
 
 from .sweeps import markdown
-from .timing import duration, watched
+from .timing import HEDGEROW, duration, watched
 
-HEDGEROW = Path(sys.executable).with_name("hedgerow")
 COMMANDS = [
     "--help",
     "list",

@@ -25,9 +25,8 @@ from .peer import Contest
 from .plain import without_in_place
 from .steps import best_style, peers
 from .sweeps import markdown
-from .timing import Usage, duration, ratio, watched
+from .timing import HEDGEROW, Usage, duration, ratio, watched
 
-HEDGEROW = Path(sys.executable).with_name("hedgerow")
 COMMON = "data=medmnist data.holdout=0 personalization=none train.average=0"
 WORK = {
     "private": "model=cnn rounds=10 train.epochs=1 train.lr=0.5 train.noise_limit=null",

@@ -94,12 +94,12 @@ Parts = dict[str, PerRecord]
 def _product(outputs: Tensor, inputs: Tensor) -> Parts:
     factored = Factored(outputs, inputs)
     positions, height, width = outputs.shape[1], outputs.shape[2], inputs.shape[2]
-    weight = factored if positions == 1 or _worth_factoring(positions, height, width) else Explicit(factored.rows())
+    weight = factored if _worth_factoring(positions, height, width) else Explicit(factored.rows())
     return {"weight": weight, "bias": Explicit(outputs.sum(1))}
 
 
 def _worth_factoring(positions: int, outputs: int, inputs: int) -> bool:
-    return 4 * positions * (outputs + inputs) < outputs * inputs
+    return positions == 1 or 4 * positions * (outputs + inputs) < outputs * inputs
 
 
 def _linear(layer: nn.Linear, inputs: Tensor, outputs: Tensor) -> Parts:
@@ -110,7 +110,7 @@ def _linear(layer: nn.Linear, inputs: Tensor, outputs: Tensor) -> Parts:
 def _convolution(layer: nn.Conv2d, inputs: Tensor, outputs: Tensor) -> Parts:
     outputs = outputs.flatten(2).mT
     (count, positions, height), width = outputs.shape, layer.weight[0].numel()
-    if positions == 1 or _worth_factoring(positions, height, width):
+    if _worth_factoring(positions, height, width):
         return _product(outputs, _patches(layer, inputs))
     kernels = outputs.new_empty(count, height, width)
     step = max(1, _PATCH_VALUES * (256 if inputs.is_cuda else 1) // (positions * width))

@@ -9,11 +9,14 @@ from .base import Settle, as_measured
 from .geometry import gram, shrink_to, square_distances, square_lengths
 
 
-def arc_matrix(products: Tensor, f: int) -> Tensor:
-    count = len(products)
-    norms = products.diagonal().sqrt()
+def _arc_factors(squares: Tensor, f: int) -> Tensor:
+    count, norms = len(squares), squares.sqrt()
     clipped = 2 * f * (count - f) // count
-    return torch.diag(shrink_to(norms, norms.sort().values[count - clipped - 1]))
+    return shrink_to(norms, norms.sort().values[count - clipped - 1])
+
+
+def arc_matrix(products: Tensor, f: int) -> Tensor:
+    return torch.diag(_arc_factors(products.diagonal(), f))
 
 
 def nnm_matrix(products: Tensor, f: int) -> Tensor:
@@ -38,7 +41,7 @@ def mix(matrix: Tensor, updates: Tensor, out: Tensor | None = None) -> Tensor:
 
 def arc(updates: Tensor, *, f: int) -> Tensor:
     """Adaptive robust clipping: clip the ⌊2f(n - f)/n⌋ longest updates to the next (Allouah et al., 2025)."""
-    factors = arc_matrix(square_lengths(updates).diag(), f).diagonal().to(updates)
+    factors = _arc_factors(square_lengths(updates), f).to(updates)
     return torch.mul(updates, factors[:, None], out=allocate(*updates.shape, like=updates))
 
 
