@@ -15,7 +15,7 @@ _SAMPLE = 4096
 
 
 @cache
-def _comparisons(count: int, low: int, high: int) -> list[tuple[int, int, bool, bool]]:
+def _comparisons(count: int, low: int, high: int, ordered: bool) -> list[tuple[int, int, bool, bool]]:
     """Batcher's merge exchange, less what ranks `low` to `high` do not need: (i, j, keep min, keep max)."""
     pairs = []
     top = 1 << max(0, (count - 1).bit_length() - 1)
@@ -29,10 +29,12 @@ def _comparisons(count: int, low: int, high: int) -> list[tuple[int, int, bool, 
             limit, match, gap = limit // 2, bit, limit - bit
         bit //= 2
     needed, kept = set(range(low, high)), []
+    alike = set() if ordered else set(needed)
     for i, j in reversed(pairs):
-        if i in needed or j in needed:
+        if {i, j} & needed and not {i, j} <= alike:
             kept.append((i, j, i in needed, j in needed))
             needed |= {i, j}
+            alike -= {i, j}
     return kept[::-1]
 
 
@@ -45,13 +47,16 @@ def _sorted(rows: Tensor) -> Tensor:
     return columns.T
 
 
-def by_rank(rows: Sequence[Tensor], low: int, high: int, reduce: Callable[[list[Tensor]], Tensor]) -> Tensor:
-    """`reduce` of the values ranked `low` to `high` - 1 in each coordinate.
+def by_rank(
+    rows: Sequence[Tensor], low: int, high: int, pick: Callable[[list[Tensor]], list[Tensor]] | None = None
+) -> Tensor:
+    """In each coordinate, the mean of the values ranked `low` to `high` - 1, or of those that `pick` takes from them.
 
     Sorting runs as whole-row minima and maxima over blocks that fit the cache, far faster than a sort.
     """
     result = allocate(len(rows[0]), like=rows[0])
-    width = 2**22 if result.device.type != "cpu" else 2**16 if len(rows) <= _LARGEST_NETWORK else 4000
+    cached = max(2**16, 2**21 // len(rows)) if len(rows) <= _LARGEST_NETWORK else 4000
+    width = cached if result.device.type == "cpu" else 2**22
     scratch = result.new_empty(len(rows) + 1, min(width, len(result)))
     for start in range(0, len(result), width):
         lanes = [row[start : start + width] for row in rows]
@@ -59,7 +64,7 @@ def by_rank(rows: Sequence[Tensor], low: int, high: int, reduce: Callable[[list[
             lanes = list(_sorted(torch.stack(lanes)))
         else:
             free, owned = list(scratch[:, : len(lanes[0])]), [False] * len(rows)
-            for i, j, minimum, maximum in _comparisons(len(rows), low, high):
+            for i, j, minimum, maximum in _comparisons(len(rows), low, high, pick is not None):
                 first, second = lanes[i], lanes[j]
                 if minimum:
                     lanes[i] = torch.minimum(first, second, out=free.pop())
@@ -68,18 +73,12 @@ def by_rank(rows: Sequence[Tensor], low: int, high: int, reduce: Callable[[list[
                 if minimum and owned[i]:
                     free.append(first)
                 owned[i], owned[j] = owned[i] or minimum, owned[j] or maximum
-        result[start : start + width] = reduce(lanes[low:high])
+        head, *rest = kept = pick(lanes[low:high]) if pick else lanes[low:high]
+        mean = torch.mul(head, 1 / len(kept), out=result[start : start + width])
+        for lane in rest:
+            mean.add_(lane, alpha=1 / len(kept))
     require_finite(result)
     return result
-
-
-def mean_of(lanes: list[Tensor]) -> Tensor:
-    if len(lanes) == 1:
-        return lanes[0]
-    total = lanes[0] / len(lanes)
-    for lane in lanes[1:]:
-        total.add_(lane, alpha=1 / len(lanes))
-    return total
 
 
 def _middle(updates: Tensor, trim: int) -> Aggregate:
@@ -88,7 +87,7 @@ def _middle(updates: Tensor, trim: int) -> Aggregate:
     ordered = _sorted(sample)
     inside = ((sample >= ordered[trim]) & (sample <= ordered[count - trim - 1])).double()
     shares = (inside / inside.sum(0).clamp(min=1)).mean(1)
-    return Aggregate(by_rank(list(updates), trim, count - trim, mean_of), shares, 1 - inside.mean(1))
+    return Aggregate(by_rank(list(updates), trim, count - trim), shares, 1 - inside.mean(1))
 
 
 @needs_sites(1, 1)

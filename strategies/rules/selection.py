@@ -6,7 +6,7 @@ from torch import Tensor
 from ...conf.schema import Count
 from ...core.errors import SettingError
 from .base import Aggregate, Settle, as_measured, lowest, needs_sites
-from .coordinatewise import by_rank, mean_of
+from .coordinatewise import by_rank
 from .geometry import combine, gram, square_distances
 
 
@@ -66,14 +66,14 @@ def bulyan(updates: Tensor, *, f: int, settle: Settle = as_measured) -> Aggregat
         chosen.append(left.pop(int(_krum_scores(distances[left][:, left], f).argmin())))
     count, keep = len(chosen), len(chosen) - 2 * f
 
-    def nearest_the_median(lanes: list[Tensor]) -> Tensor:
+    def nearest_the_median(lanes: list[Tensor]) -> list[Tensor]:
         # The nearest values are consecutive, and they hold exactly one of lanes i, i + keep, i + 2·keep, ...
         twice = lanes[(count - 1) // 2] + lanes[count // 2]
         picked = lanes[:keep]
         for rank in range(keep, count):
             nearer = (twice - lanes[rank - keep]).sub_(lanes[rank]).gt_(0)
             picked[rank % keep] = torch.lerp(picked[rank % keep], lanes[rank], nearer)
-        return mean_of(picked)
+        return picked
 
     weights = torch.zeros(len(updates), dtype=torch.float64).index_fill_(0, torch.tensor(chosen), 1 / count)
     update = by_rank([updates[row] for row in chosen], 0, count, nearest_the_median)

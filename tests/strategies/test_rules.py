@@ -41,7 +41,7 @@ def test_rule_agrees_with_float64_reference(name, count, f):
 
 @pytest.mark.parametrize("name", ["median", "trimmed_mean", "multi_krum", "geometric_median", "bulyan"])
 def test_rule_agrees_across_block_boundaries(name):
-    rows = updates(7, 2**18 + 4099) if name != "geometric_median" else updates(7, 9000)
+    rows = updates(7, 2**19 + 4099) if name != "geometric_median" else updates(7, 9000)
     expected = getattr(reference, name)(rows.double().numpy(), 1)
     assert np.mean(np.abs(apply(name, rows, 1).update.numpy() - expected) > 2e-5) < 1e-5
 
@@ -50,6 +50,15 @@ def test_rule_agrees_across_block_boundaries(name):
 def test_median_of_any_number_of_sites(count):
     rows = updates(count, 300)
     np.testing.assert_allclose(strategies.median(rows).update, np.median(rows.numpy(), 0), atol=1e-6)
+
+
+@pytest.mark.parametrize("count", range(3, 15))
+def test_trimming_is_right_for_every_order_of_the_sites(count):
+    """A network of comparisons that is right for all columns of zeros and ones is right for any."""
+    rows = (torch.arange(2**count) >> torch.arange(count)[:, None] & 1).float()
+    for f in range((count + 1) // 2):
+        expected = reference.trimmed_mean(rows.double().numpy(), f)
+        np.testing.assert_allclose(strategies.trimmed_mean(rows, f=f).update, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["arc", "nnm"])
