@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import starmap
 
 import torch
 from torch import Tensor
@@ -10,7 +11,7 @@ from ..conf.schema import Task, Train
 from ..core.layout import State, within_limits
 from ..core.randomness import Stream
 from ..data.records import Records
-from ..models.bench import Gradient
+from ..models.bench import Gradient, batches
 from ..privacy.mechanisms import Units, add_noise, noisy_gradients, noisy_vector
 from ..privacy.plan import Plan
 from .personal import emphasis, personal_mask, pull
@@ -93,7 +94,7 @@ class Lesson:
             noisy = noisy_gradients(self.workshop.clipper, (inputs, labels), units, plan, self.stream, weights)
             gradients = ([gradient] for gradient in noisy)
         else:
-            gradients = bench.gradients(inputs, labels, recipe, self.stream)
+            gradients = starmap(self.workshop.gradient, batches(inputs, labels, recipe, self.stream))
         if len(mask):
             personal = personal | self._descend_personally(gradients, mask, personal)
         else:

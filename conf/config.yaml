@@ -17,6 +17,7 @@ seed: 0
 out: null # a new folder under runs/
 device: auto
 cuda_graphs: false
+stack: 1
 fraction: 1.0 # of the sites, asked in each round
 deadline: 3600 # seconds
 

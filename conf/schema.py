@@ -109,6 +109,7 @@ class Settings(Task):
     out: str | None = None
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
     cuda_graphs: bool = False
+    stack: Annotated[int, Field(ge=1, le=128)] = 1
     deadline: Positive = 3600.0
     attack: Attack
     data: Data

@@ -21,6 +21,15 @@ Gradient = Sequence[Tensor]
 """One tensor for each of a bench's `parameters`, or a single one for its whole `vector`."""
 
 
+def batches(inputs: Tensor, labels: Tensor, recipe: Train, stream: Stream) -> Iterator[tuple[Tensor, Tensor]]:
+    """The minibatches of shuffled epochs."""
+    for _ in range(recipe.epochs if len(labels) else 0):
+        order = stream.permutation(len(labels)).to(inputs.device)
+        for rows in order.tensor_split(-(-len(labels) // recipe.batch_size)):
+            rows = rows.repeat(2) if len(rows) == 1 else rows  # BatchNorm needs two records.
+            yield inputs.index_select(0, rows), labels.index_select(0, rows)
+
+
 class Bench:
     """The body's trained parameters as views of one flat `vector`, without the weights that cannot matter."""
 
@@ -91,13 +100,12 @@ class Bench:
         return losses((self.module if module is None else module)(as_float(inputs)), labels, self.network.spec)
 
     def gradients(self, inputs: Tensor, labels: Tensor, recipe: Train, stream: Stream) -> Iterator[Gradient]:
-        """Plain minibatch gradients over shuffled epochs."""
-        for _ in range(recipe.epochs if len(labels) else 0):
-            order = stream.permutation(len(labels)).to(inputs.device)
-            for rows in order.tensor_split(-(-len(labels) // recipe.batch_size)):
-                rows = rows.repeat(2) if len(rows) == 1 else rows  # BatchNorm needs two records.
-                batch = inputs.index_select(0, rows), labels.index_select(0, rows)
-                yield [self._replay(*batch)] if self._replay else self._gradient(*batch)
+        """The gradient of each of the `batches`."""
+        return itertools.starmap(self.gradient, batches(inputs, labels, recipe, stream))
+
+    def gradient(self, inputs: Tensor, labels: Tensor) -> Gradient:
+        """Of the mean loss."""
+        return [self._replay(inputs, labels)] if self._replay else self._gradient(inputs, labels)
 
     def _gradient(self, inputs: Tensor, labels: Tensor) -> Gradient:
         return torch.autograd.grad(self.losses(inputs, labels).mean(), self.parameters, materialize_grads=True)

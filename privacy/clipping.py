@@ -6,15 +6,14 @@ import torch
 from torch import Tensor, nn
 
 from ..core.replay import Replayed
-from .gradients import Source
 from .layers import Explicit, PerRecord
 
 _CHUNK_VALUES = 400_000
 _MOST_EXPLICIT = 2**25
 _FEWEST_PADDED = 32
 
-BatchLosses = Callable[[Tensor, Tensor, nn.Module], Tensor]
-"""Runs a module on inputs, and gives each record's loss against its label."""
+Gradients = Callable[[Tensor, Tensor], list[PerRecord]]
+"""Gives the per-record gradients of each trained parameter, for inputs and their labels."""
 Batch = tuple[Tensor, Tensor]
 """Inputs and labels."""
 
@@ -25,10 +24,8 @@ class Clipper:
     With `static`, pieces are padded to a few sizes and no step depends on a value, so a GPU can replay them.
     """
 
-    def __init__(
-        self, source: Source, losses: BatchLosses, sizes: list[int], example: Tensor, *, static: bool = False
-    ) -> None:
-        self._source, self._losses, self._sizes, self._device = source, losses, sizes, example.device
+    def __init__(self, gradients: Gradients, sizes: list[int], example: Tensor, *, static: bool = False) -> None:
+        self._gradients, self._sizes, self._device = gradients, sizes, example.device
         self._chunk = max(16, _CHUNK_VALUES * (16 if example.is_cuda else 1) // example.numel())
         self._static = static
         self._replay = Replayed(self._piece, self._device) if static and example.is_cuda else self._piece
@@ -72,9 +69,6 @@ class Clipper:
 
     def _chunks(self, rows: Tensor, most: int | None = None) -> tuple[Tensor, ...]:
         return rows.tensor_split(-(-len(rows) // min(self._chunk, most or self._chunk))) if len(rows) else ()
-
-    def _gradients(self, inputs: Tensor, labels: Tensor) -> list[PerRecord]:
-        return self._source(lambda module: self._losses(inputs, labels, module))
 
     def _records(self, records: Batch, rows: Tensor, most: int | None = None) -> Iterator[list[PerRecord]]:
         for chunk in self._chunks(rows.to(self._device), most):

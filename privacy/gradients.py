@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.autograd.graph import get_gradient_edge
 
 from ..core.errors import SettingError
-from .layers import Explicit, PerRecord, rule_for
+from .layers import Explicit, PerRecord, Rule, rule_for
 
 Losses = Callable[[nn.Module], Tensor]
 """Runs a module on one batch and gives each record's loss."""
@@ -22,35 +22,43 @@ def _trained(module: nn.Module, *, recurse: bool = True) -> dict[str, nn.Paramet
     return {name: value for name, value in module.named_parameters(recurse=recurse) if value.requires_grad}
 
 
-def one_pass(module: nn.Module) -> Source | None:
+class OnePass:
     """Backpropagate to each layer's output only, and leave the weights' gradients factored where that pays."""
-    rules = {layer: rule_for(layer) for layer in module.modules() if _trained(layer, recurse=False)}
-    if None in rules.values():
-        return None
-    names = {layer: list(_trained(layer, recurse=False)) for layer in rules}
 
-    def source(losses: Losses) -> list[PerRecord]:
+    def __init__(self, module: nn.Module, rules: dict[nn.Module, Rule]) -> None:
+        self._module, self.layers = module, list(rules)
+        self._rules = [(layer, rule, list(_trained(layer, recurse=False))) for layer, rule in rules.items()]
+
+    def __call__(self, losses: Losses) -> list[PerRecord]:
         inputs, edges = {}, {}
 
         def note(layer: nn.Module, given: tuple[Tensor], output: Tensor) -> None:
             # An edge still means this output after an in-place operation has overwritten it.
             inputs[layer], edges[layer] = given[0].detach(), get_gradient_edge(output)
 
-        hooks = [layer.register_forward_hook(note) for layer in rules]
+        hooks = [layer.register_forward_hook(note) for layer in self.layers]
         try:
-            total = losses(module).sum()
+            total = losses(self._module).sum()
         finally:
             for hook in hooks:
                 hook.remove()
-        outputs = torch.autograd.grad(total, [edges[layer] for layer in rules])
+        outputs = torch.autograd.grad(total, [edges[layer] for layer in self.layers])
+        return self.parts([inputs[layer] for layer in self.layers], outputs)
+
+    def parts(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> list[PerRecord]:
+        """From the input of each of `layers`, and the gradient at its output."""
         parts: list[PerRecord] = []
-        for (layer, rule), output in zip(rules.items(), outputs, strict=True):
-            if rule is not None:
-                found = rule(layer, inputs[layer], output)
-                parts += [found[name] for name in names[layer]]
+        for (layer, rule, names), given, output in zip(self._rules, inputs, outputs, strict=True):
+            found = rule(layer, given, output)
+            parts += [found[name] for name in names]
         return parts
 
-    return source
+
+def one_pass(module: nn.Module) -> Source | None:
+    """None unless there is a rule for every trained layer."""
+    layers = [layer for layer in module.modules() if _trained(layer, recurse=False)]
+    rules = {layer: rule for layer in layers if (rule := rule_for(layer))}
+    return OnePass(module, rules) if len(rules) == len(layers) else None
 
 
 def through_opacus(module: nn.Module) -> Source:

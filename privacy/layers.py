@@ -30,6 +30,9 @@ class PerRecord(Protocol):
     def only(self, keep: Tensor) -> "PerRecord":
         """With zeros for the records that are not chosen."""
 
+    def of(self, records: slice) -> "PerRecord":
+        """Those of some of the records."""
+
 
 @dataclass(frozen=True)
 class Explicit:
@@ -51,6 +54,9 @@ class Explicit:
 
     def only(self, keep: Tensor) -> PerRecord:
         return Explicit(self.values.where(keep[:, None], 0))
+
+    def of(self, records: slice) -> PerRecord:
+        return Explicit(self.values[records])
 
 
 @dataclass(frozen=True)
@@ -87,8 +93,12 @@ class Factored:
     def only(self, keep: Tensor) -> PerRecord:
         return Factored(*(part.where(keep[:, None, None], 0) for part in (self.outputs, self.inputs)))
 
+    def of(self, records: slice) -> PerRecord:
+        return Factored(self.outputs[records], self.inputs[records])
+
 
 Parts = dict[str, PerRecord]
+Rule = Callable[[Any, Tensor, Tensor], Parts]
 
 
 def _product(outputs: Tensor, inputs: Tensor) -> Parts:
@@ -138,13 +148,10 @@ def _group_norm(layer: nn.GroupNorm, inputs: Tensor, outputs: Tensor) -> Parts:
     return {"weight": Explicit(scaled.reshape(shape).sum(2)), "bias": Explicit(outputs.reshape(shape).sum(2))}
 
 
-def rule_for(layer: nn.Module) -> Callable[[Any, Tensor, Tensor], Parts] | None:
+def rule_for(layer: nn.Module) -> Rule | None:
     """The function that gives this layer's per-record gradients, if there is one."""
     if type(layer) is nn.Conv2d:
         plain = layer.groups == 1 and layer.dilation == (1, 1) and layer.padding_mode == "zeros"
         return _convolution if plain and not isinstance(layer.padding, str) else None
-    rules: dict[type, Callable[[Any, Tensor, Tensor], Parts]] = {
-        nn.Linear: _linear,
-        nn.GroupNorm: _group_norm,
-    }
+    rules: dict[type, Rule] = {nn.Linear: _linear, nn.GroupNorm: _group_norm}
     return rules.get(type(layer))

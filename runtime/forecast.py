@@ -120,6 +120,8 @@ def check_parts(settings: Settings, catalogue: Catalogue) -> None:
     """The checks on settings that are no part of the terms."""
     pick_device(settings.device)
     catalogue.bind("runtime", settings.runtime.name, settings.runtime.options)
+    if settings.stack > 1 and (settings.cuda_graphs or settings.runtime.name != "local"):
+        raise SettingError(f"stack={settings.stack} needs runtime=local and cuda_graphs=false. Set those, or stack=1.")
     if settings.attack.name != "none":
         attack = catalogue.bind("attack", settings.attack.name, settings.attack.options)
         if getattr(attack.func, "omniscient", False) and settings.runtime.name != "local":

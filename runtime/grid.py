@@ -11,6 +11,8 @@ from flwr.serverapp import Grid
 from flwr.supercore.run import Run
 from flwr.supercore.task_identity import TaskIdentity
 
+from .crews import Crews
+
 _COORDINATOR = 1
 _POLL_SECONDS = 0.02, 0.25
 
@@ -60,7 +62,7 @@ class LocalGrid(PollingGrid):
         self,
         app: ClientApp,
         nodes: Mapping[int, Mapping[str, str | int]],
-        pool: Executor,
+        pool: Executor | Crews,
         last: Collection[int] = (),
     ) -> None:
         super().__init__(Run.create_empty(_COORDINATOR))

@@ -1,7 +1,6 @@
 """`runtime=local`: the coordinator and all sites in this process."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 
 import torch
@@ -16,6 +15,7 @@ from ..models.network import pick_device
 from ..server.app import server_app
 from ..strategies.rules.base import Aggregate, as_measured
 from .conclude import conclude
+from .crews import Crews
 from .grid import LocalGrid, server_context
 from .run import Run
 
@@ -24,7 +24,7 @@ _MOST_STREAMS = 16
 
 
 def local(run: Run, *, workers: Count | None = None) -> None:
-    """Sites train side by side on `workers` threads: by default one for each core, or for each CUDA stream."""
+    """`workers` sites, or stacks of sites, train at once: by default one for each core, or for each CUDA stream."""
     keep_freed_memory()
     wiretap = _wiretap(run)
     sites = {name: run.site(name, wiretap) for name in run.consortium.sites}
@@ -33,12 +33,12 @@ def local(run: Run, *, workers: Count | None = None) -> None:
     app = client_app(lambda context: sites[str(context.node_config["site"])], simulated=True)
     device = pick_device(run.settings.device)
     streams = device if run.settings.cuda_graphs and device.type == "cuda" else None
-    with _pool(streams, workers, len(sites)) as pool:
-        server_app(lambda _: run.coordinator, conclude)(LocalGrid(app, nodes, pool, last), server_context())
+    with _crews(streams, workers, run.settings.stack) as crews:
+        server_app(lambda _: run.coordinator, conclude)(LocalGrid(app, nodes, crews, last), server_context())
 
 
 @contextmanager
-def _pool(streams: torch.device | None, workers: int | None, sites: int) -> Iterator[Executor]:
+def _crews(streams: torch.device | None, workers: int | None, stack: int) -> Iterator[Crews]:
     """Each site computes on one core, so its result does not depend on how many the machine has."""
     cores = torch.get_num_threads()
 
@@ -49,11 +49,11 @@ def _pool(streams: torch.device | None, workers: int | None, sites: int) -> Iter
         if streams:
             torch.cuda.set_stream(torch.cuda.Stream(streams))
 
-    pool = ThreadPoolExecutor(min(sites, workers or (_MOST_STREAMS if streams else cores)), "site", settle_in)
+    crews = Crews(workers or (_MOST_STREAMS if streams else cores), stack, settle_in)
     try:
-        yield pool
+        yield crews
     finally:
-        pool.shutdown(cancel_futures=True)
+        crews.close()
         torch.set_num_threads(cores)
 
 

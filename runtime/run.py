@@ -184,7 +184,8 @@ class Run:
         key = self.settings.ledger.key
         roster = frozenset(member.address for member in self.terms.roster)
         trust = Trust(self.signer.address, roster, None if key is None else read_key(Path(key)))
-        return trust, Workshops(self.catalogue, pick_device(self.settings.device), graphs=self.settings.cuda_graphs)
+        device, graphs = pick_device(self.settings.device), self.settings.cuda_graphs
+        return trust, Workshops(self.catalogue, device, graphs=graphs, stacked=self.settings.stack > 1)
 
     def site(self, name: str, wiretap: Wiretap | None = None) -> Site:
         """A simulated site."""

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import torch
 from hedgerow.client.workshop import Workshop
@@ -32,6 +34,11 @@ def batch(workshop, count=9):
 def one_by_one(bench, inputs, labels):
     losses = (bench.losses(inputs[row : row + 1], labels[row : row + 1]).sum() for row in range(len(labels)))
     return torch.stack([bench.flat(torch.autograd.grad(loss, bench.parameters)).flatten() for loss in losses])
+
+
+def in_one_pass(bench, static=False):
+    source = one_pass(bench.module)
+    return Clipper(lambda *batch: source(partial(bench.losses, *batch)), bench.sizes, bench.example[0], static=static)
 
 
 def clipped(rows, bound, emphasis=1):
@@ -183,7 +190,7 @@ def test_padding_changes_nothing(model, count):
     workshop = Workshop(built(model))
     bench, (inputs, _, records) = workshop.bench, batch(workshop, 301)
     inputs[[5, -1]] = torch.nan  # Padding repeats the last record.
-    padding = Clipper(one_pass(bench.module), bench.losses, bench.sizes, bench.example[0], static=True)
+    padding = in_one_pass(bench, static=True)
     rows = torch.arange(count)
     assert_close(padding.clipped_sum(records, rows, 0.5), workshop.clipper.clipped_sum(records, rows, 0.5))
 
@@ -193,5 +200,5 @@ def test_uneven_convolutions_in_several_pieces(monkeypatch):
     layers = nn.Conv2d(3, 8, (3, 2), (2, 1), (1, 0)), nn.Tanh(), nn.Conv2d(8, 4, (1, 3), (1, 2), (0, 2))
     workshop = Workshop(Network(nn.Sequential(*layers, nn.Flatten(), nn.Linear(288, 3)), IMAGES, CPU))
     bench, (inputs, labels, records) = workshop.bench, batch(workshop)
-    fast = Clipper(one_pass(bench.module), bench.losses, bench.sizes, bench.example[0])
+    fast = in_one_pass(bench)
     assert_close(fast.clipped_sum(records, torch.arange(9), 0.3), clipped(one_by_one(bench, inputs, labels), 0.3))

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:for .* copying from a non-meta p
 def device(monkeypatch):
     for module in (forecast, run):
         monkeypatch.setattr(module, "pick_device", lambda _: DEVICE)
-    monkeypatch.setattr(local, "_pool", lambda *_: nullcontext(SimpleNamespace(map=map)))  # The mode is per thread.
+    monkeypatch.setattr(local, "_crews", lambda *_: nullcontext(SimpleNamespace(map=map)))  # The mode is per thread.
     return SecondDevice()
 
 
