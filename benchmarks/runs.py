@@ -1,6 +1,6 @@
 """Whole runs, each from its own command line, beside Flower's simulation: `python -m benchmarks.runs`.
 
-With `--gpu`, the peer trains its sites in turn on the GPU instead.
+With `--gpu`, the peer trains its sites in turn on the GPU instead, and Hedgerow runs plain, stacked and with graphs.
 """
 
 import argparse
@@ -34,6 +34,7 @@ WORK = {
     "train.lr=0.001",
     "sites": "model=cnn model.widths=[8,16] privacy=none sites=1000 fraction=0.1 rounds=10",
 }
+GPU_VARIANTS = ["stack=1", "stack=10", "cuda_graphs=true"]
 
 
 @dataclass(frozen=True)
@@ -88,18 +89,19 @@ def theirs(file: Path, *, memory: bool, in_turn: bool) -> Outcome:
     return Outcome(usage, **json.loads(file.with_suffix(".json").read_text()))
 
 
-def compare(name: str, data: Path, repeats: int, *, device: str, in_turn: bool) -> str:
+def compare(name: str, data: Path, repeats: int, variants: list[str], *, device: str, in_turn: bool) -> str:
+    """The last variant is also run once with everything kept."""
     overrides = [*COMMON.split(), *WORK[name].split(), f"data.path='{data / 'blood.npz'}'", f"device={device}"]
-    overrides += ["cuda_graphs=true"] * (device == "cuda")
     overrides += ["rounds=4"] * (device == "cuda" and name == "resnet18")
     contest, memory = contest_of(overrides, device), name == "sites"
     peer = f"{'Sites in turn' if in_turn else 'Flower'} ({contest.style})"
-    outcomes: dict[str, list[Outcome]] = {"Hedgerow": [], "Hedgerow, everything kept": [], peer: []}
+    contenders = [*(f"{variant} ledger.keep=final" for variant in variants), f"{variants[-1]} ledger.keep=all"]
+    outcomes: dict[str, list[Outcome]] = {label: [] for label in (*contenders, peer)}
     with tempfile.TemporaryDirectory() as scratch:
         torch.save(contest, file := Path(scratch) / "contest.pt")
         for repeat in range(repeats):
-            for label, keep in [("Hedgerow", "final"), ("Hedgerow, everything kept", "all")][: 1 if repeat else 2]:
-                outcomes[label].append(ours([*overrides, f"ledger.keep={keep}"], Path(scratch), memory=memory))
+            for label in contenders[:-1] if repeat else contenders:
+                outcomes[label].append(ours([*overrides, *label.split()], Path(scratch), memory=memory))
             outcomes[peer].append(theirs(file, memory=memory, in_turn=in_turn))
     rows: list[tuple[object, ...]] = [(name, "Whole run", "Ratio", "One round", "Ratio", "Accuracy %", "Peak MB")]
     for label, runs in outcomes.items():
@@ -119,11 +121,13 @@ def main(words: list[str] | None = None) -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--gpu", action="store_true")
     parser.add_argument("--in-turn", action="store_true", help="use the GPU rows' peer on the CPU")
+    parser.add_argument("--variants", nargs="+", metavar="OVERRIDES", help="Hedgerow's contenders, such as stack=5")
     options = parser.parse_args(words)
     device, in_turn = "cuda" if options.gpu else "cpu", options.gpu or options.in_turn
+    variants = options.variants or (GPU_VARIANTS if options.gpu else ["stack=1"])
     for name in options.only:
         if not (in_turn and name == "sites"):
-            print(compare(name, options.data, options.repeats, device=device, in_turn=in_turn), flush=True)
+            print(compare(name, options.data, options.repeats, variants, device=device, in_turn=in_turn), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Named tensors as one flat vector, and as safetensors bytes."""
 
+import io
 import json
 import math
 import struct
@@ -88,7 +89,11 @@ class Layout:
 
     def pack(self, update: Tensor) -> bytes:
         """An update as a safetensors file whose body is the flat vector itself."""
-        return b"".join([self.header, update.detach().float().cpu().contiguous().numpy().data])
+        file = io.BytesIO(bytes(len(self.header) + 4 * update.numel()))
+        file.write(self.header)
+        # Unlike joining bytes, NumPy's copy lets the other sites' threads run.
+        np.frombuffer(file.getbuffer(), "<f4", offset=len(self.header))[:] = update.detach().float().cpu().ravel()
+        return file.getvalue()
 
     def unpack(self, data: bytes, out: Tensor) -> None:
         """Read an untrusted update into the CPU vector `out`, without parsing anything that its sender wrote."""
