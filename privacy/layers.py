@@ -118,28 +118,32 @@ def _linear(layer: nn.Linear, inputs: Tensor, outputs: Tensor) -> Parts:
 
 
 def _convolution(layer: nn.Conv2d, inputs: Tensor, outputs: Tensor) -> Parts:
-    outputs = outputs.flatten(2).mT
+    line, outputs, rows = outputs.shape[3], outputs.flatten(2).mT, layer.kernel_size[0]
     (count, positions, height), width = outputs.shape, layer.weight[0].numel()
     if _worth_factoring(positions, height, width):
-        return _product(outputs, _patches(layer, inputs))
+        return _product(outputs, _patches(layer, inputs, rows))
     kernels = outputs.new_empty(count, height, width)
     step = max(1, _PATCH_VALUES * (256 if inputs.is_cuda else 1) // (positions * width))
-    for start in range(0, count, step):
-        some = slice(start, start + step)
-        torch.bmm(outputs[some].mT, _patches(layer, inputs[some]), out=kernels[some])
+    for some, gradients, out in zip(inputs.split(step), outputs.split(step), kernels.split(step), strict=True):
+        if layer.stride[0] > 1 or positions <= height:
+            torch.bmm(gradients.mT, _patches(layer, some, rows), out=out)
+            continue
+        # Each row of the kernel meets what the row above it meets a line later, so one row's patches serve all.
+        patches = _patches(layer, some, 1)
+        for row, part in enumerate(out.chunk(rows, 2)):
+            part.copy_(torch.bmm(patches[:, row * line : row * line + positions].mT, gradients).mT)
     return {"weight": Explicit(kernels.flatten(1)), "bias": Explicit(outputs.sum(1))}
 
 
-def _patches(layer: nn.Conv2d, inputs: Tensor) -> Tensor:
-    """What the kernel meets at each position: (records, positions, height · width · channels)."""
-    (height, width), (down, across) = layer.kernel_size, layer.stride
-    top, left = map(int, layer.padding)
+def _patches(layer: nn.Conv2d, inputs: Tensor, rows: int) -> Tensor:
+    """What that many `rows` of the kernel meet at each position: (records, positions, rows · width · channels)."""
+    width, (down, across), (top, left) = layer.kernel_size[1], layer.stride, map(int, layer.padding)
     few = layer.in_channels < 8  # Then rows of pixels are the longer runs to copy.
     padded = functional.pad(inputs.contiguous() if few else inputs, (left, left, top, top))
-    windows = padded.unfold(2, height, down).unfold(3, width, across)
+    windows, size = padded.unfold(2, rows, down).unfold(3, width, across), rows * width * layer.in_channels
     if few:
-        return windows.permute(0, 4, 5, 1, 2, 3).reshape(len(inputs), layer.weight[0].numel(), -1).mT
-    return windows.permute(0, 2, 3, 4, 5, 1).reshape(len(inputs), -1, layer.weight[0].numel())
+        return windows.permute(0, 4, 5, 1, 2, 3).reshape(len(inputs), size, -1).mT
+    return windows.permute(0, 2, 3, 4, 5, 1).reshape(len(inputs), -1, size)
 
 
 def _group_norm(layer: nn.GroupNorm, inputs: Tensor, outputs: Tensor) -> Parts:

@@ -195,10 +195,14 @@ def test_padding_changes_nothing(model, count):
     assert_close(padding.clipped_sum(records, rows, 0.5), workshop.clipper.clipped_sum(records, rows, 0.5))
 
 
-def test_uneven_convolutions_in_several_pieces(monkeypatch):
+@pytest.mark.parametrize(
+    "second", [((1, 3), (1, 2), (0, 2)), ((3, 2), (1, 2), (2, 0)), ((4, 1), 1, 0), ((2, 3), 3, 1)], ids=str
+)
+def test_uneven_convolutions_in_several_pieces(second, monkeypatch):
     monkeypatch.setattr("hedgerow.privacy.layers._PATCH_VALUES", 4000)
-    layers = nn.Conv2d(3, 8, (3, 2), (2, 1), (1, 0)), nn.Tanh(), nn.Conv2d(8, 4, (1, 3), (1, 2), (0, 2))
-    workshop = Workshop(Network(nn.Sequential(*layers, nn.Flatten(), nn.Linear(288, 3)), IMAGES, CPU))
+    layers = nn.Conv2d(3, 8, (3, 2), (2, 1), (1, 0)), nn.Tanh(), nn.Conv2d(8, 4, *second)
+    width = nn.Sequential(*layers)(torch.zeros(1, *IMAGES.shape)).numel()
+    workshop = Workshop(Network(nn.Sequential(*layers, nn.Flatten(), nn.Linear(width, 3)), IMAGES, CPU))
     bench, (inputs, labels, records) = workshop.bench, batch(workshop)
     fast = in_one_pass(bench)
     assert_close(fast.clipped_sum(records, torch.arange(9), 0.3), clipped(one_by_one(bench, inputs, labels), 0.3))
