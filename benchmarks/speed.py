@@ -11,4 +11,4 @@ if __name__ == "__main__":
         print(f"# {part}\n", flush=True)
         if subprocess.run([sys.executable, "-m", f"benchmarks.{part}"], check=False).returncode:
             failed.append(part)
-    sys.exit(f"These failed: {', '.join(failed)}" if failed else 0)
+    sys.exit(f"These failed, or missed a target that they check: {', '.join(failed)}" if failed else 0)
