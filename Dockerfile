@@ -1,4 +1,4 @@
-FROM python:3.11.14-slim-bookworm
+FROM python:3.14.8-slim-bookworm
 
 # Sites share the machine's cores, so a thread that waits must not spin.
 ENV OMP_WAIT_POLICY=PASSIVE \

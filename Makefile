@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 SOURCE := audit cli client conf contracts core data ledger models privacy report runtime server strategies
 

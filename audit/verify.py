@@ -126,7 +126,7 @@ def _check_folder(folder: RunFolder, record: Record, terms: Terms | None, last: 
         try:
             values = yaml.safe_load(folder.config.read_bytes())
             same = Task.model_validate({key: values[key] for key in Task.model_fields}) == terms.task
-        except (yaml.YAMLError, ValidationError, KeyError, TypeError):
+        except yaml.YAMLError, ValidationError, KeyError, TypeError:
             same = False
         if not same:
             raise RecordError("config.yaml does not hold the settings in the run's terms")

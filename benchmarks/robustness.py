@@ -53,7 +53,7 @@ class Cell:
     """How often an honest site had no weight."""
 
     @classmethod
-    def of(cls, jobs: Sequence[Job]) -> "Cell":
+    def of(cls, jobs: Sequence[Job]) -> Cell:
         summaries = [read_summary(job.folder.summary) for job in jobs]
         excluded = (
             site.weight == 0

@@ -60,7 +60,7 @@ class StackedRecords:
         return together(self._work, (self, _Batch(self._bench, inputs, labels)))
 
     @staticmethod
-    def _work(jobs: Sequence[tuple["StackedRecords", _Batch]]) -> list[list[PerRecord]]:
+    def _work(jobs: Sequence[tuple[StackedRecords, _Batch]]) -> list[list[PerRecord]]:
         first, batches = jobs[0][0], [batch for _, batch in jobs]
         if len(batches) == 1:
             return [first._source(partial(first._bench.losses, batches[0].inputs, batches[0].labels))]

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: UNLICENSED
-pragma solidity 0.8.30;
+pragma solidity 0.8.39;
 
 /// @title The record of one federated run
 /// @author Hedgerow

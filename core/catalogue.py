@@ -8,6 +8,7 @@ import difflib
 import importlib
 import inspect
 import sys
+from annotationlib import Format, ForwardRef
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
@@ -82,23 +83,32 @@ def _find(catalogue: Catalogue, group: str, name: str) -> Callable[..., Any]:
     return function
 
 
+def parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """A user's annotations may name what only a type checker imports, so those are left unevaluated."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
+
+
+def _kind(function: Callable[..., Any], parameter: inspect.Parameter) -> Any:
+    kind = parameter.annotation
+    if isinstance(kind, str):
+        kind = ForwardRef(kind, module=function.__module__).evaluate(format=Format.FORWARDREF)
+    return Any if kind is parameter.empty or isinstance(kind, ForwardRef) else kind
+
+
 def check_options(
     function: Callable[..., Any], group: str, options: Mapping[str, Any], supplied: Collection[str] = ()
 ) -> dict[str, Any]:
     """`options` converted to the types of the function's keyword-only parameters."""
     accepted = {
         key: parameter
-        for key, parameter in inspect.signature(function, eval_str=True).parameters.items()
+        for key, parameter in parameters(function).items()
         if parameter.kind is parameter.KEYWORD_ONLY and key not in supplied
     }
     checked = {}
     for key, value in options.items():
         if key not in accepted:
             raise SettingError(f"{group}.{key}={value} is not a setting. {suggest(key, accepted)}")
-        kind = accepted[key].annotation
-        adapter: TypeAdapter[Any] = TypeAdapter(
-            Any if kind is inspect.Parameter.empty else kind, config=ConfigDict(allow_inf_nan=False)
-        )
+        adapter: TypeAdapter[Any] = TypeAdapter(_kind(function, accepted[key]), config=ConfigDict(allow_inf_nan=False))
         try:
             checked[key] = adapter.validate_python(value)
         except ValidationError as error:

@@ -47,7 +47,7 @@ class Layout:
     shapes: Mapping[str, tuple[int, ...]]
 
     @classmethod
-    def of(cls, state: Mapping[str, Tensor]) -> "Layout":
+    def of(cls, state: Mapping[str, Tensor]) -> Layout:
         """Every floating-point tensor. Integer buffers, such as step counters, are never updated."""
         return cls({name: tuple(value.shape) for name, value in state.items() if value.is_floating_point()})
 

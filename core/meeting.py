@@ -5,11 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
-Work = Callable[[Sequence[Job]], Sequence[Result]]
+type Work[Job, Result] = Callable[[Sequence[Job]], Sequence[Result]]
 _here = threading.local()
 
 
@@ -37,7 +35,7 @@ class Meeting:
                 self._present -= 1
                 self._work_if_complete()
 
-    def _hand_in(self, seat: int, work: Work[Job, Result], kind: Hashable, job: Job) -> Result:
+    def _hand_in[Job, Result](self, seat: int, work: Work[Job, Result], kind: Hashable, job: Job) -> Result:
         result: Future[Result] = Future()
         with self._lock:
             self._waiting[seat] = work, kind, job, result
@@ -62,7 +60,7 @@ class Meeting:
                     result.set_result(value)
 
 
-def together(work: Work[Job, Result], job: Job, kind: Hashable = None) -> Result:
+def together[Job, Result](work: Work[Job, Result], job: Job, kind: Hashable = None) -> Result:
     """This job's result, from one call of `work` on all the jobs of its `kind`. Without a seat it goes alone."""
     if (taken := getattr(_here, "seat", None)) is None:
         return work([job])[0]

@@ -27,12 +27,12 @@ class Stream:
         self._cipher = Cipher(algorithms.AES(key), modes.CTR(bytes(16))).encryptor()
 
     @classmethod
-    def secret(cls) -> "Stream":
+    def secret(cls) -> Stream:
         """A stream keyed by the operating system, which nobody can repeat."""
         return cls(secrets.token_bytes(32))
 
     @classmethod
-    def public(cls, seed: int, *labels: object) -> "Stream":
+    def public(cls, seed: int, *labels: object) -> Stream:
         """The stream that anyone who knows `seed` gets for these labels."""
         return cls(derive(str(seed).encode(), *labels))
 

@@ -1,7 +1,7 @@
 """What a targeted attacker wants the model to do. Attackers train towards it; the coordinator measures it."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
@@ -11,10 +11,9 @@ from .records import Records
 
 Goal = Callable[[Records, Mapping[str, Any]], Records]
 """From test records and an attack's options, to inputs with the labels that the attacker wants for them."""
-F = TypeVar("F", bound=Callable[..., Any])
 
 
-def pursues(goal: Goal) -> Callable[[F], F]:
+def pursues[F: Callable[..., Any]](goal: Goal) -> Callable[[F], F]:
     """Give an attack a goal. The share of it that the global model fulfils is the attack's success rate."""
 
     def decorate(attack: F) -> F:

@@ -28,7 +28,7 @@ class Records:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: Tensor | slice) -> "Records":
+    def __getitem__(self, rows: Tensor | slice) -> Records:
         return Records(self.inputs[rows], self.labels[rows], None if self.patients is None else self.patients[rows])
 
     @property
@@ -36,7 +36,7 @@ class Records:
         """How many patients there are; without a patient column, how many records."""
         return len(self) if self.patients is None else len(self.patients.unique())
 
-    def to(self, device: torch.device) -> "Records":
+    def to(self, device: torch.device) -> Records:
         """Inputs and labels on `device`. Patients stay on the CPU, where sampling happens."""
         return Records(self.inputs.to(device), self.labels.to(device), self.patients)
 
@@ -53,7 +53,7 @@ class Dataset:
     val: Records | None = None
     test: Records | None = None
 
-    def apart(self) -> "Dataset":
+    def apart(self) -> Dataset:
         """This data set, once it is sure that each patient is in one place only.
 
         A patient of two sites would be charged two budgets, and one who is evaluated on must not be trained on.

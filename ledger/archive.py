@@ -57,6 +57,6 @@ def open_archive(path: Path) -> zipfile.Path:
             if member.compress_type != zipfile.ZIP_STORED:
                 raise foreign
             archive.open(member).close()
-    except (zipfile.BadZipFile, RuntimeError, ValueError):
+    except zipfile.BadZipFile, RuntimeError, ValueError:
         raise foreign from None
     return zipfile.Path(archive)

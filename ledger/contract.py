@@ -119,6 +119,6 @@ def _entry(data: bytes, round_: int) -> Entry:
         entry = Entry(*decode(["string", "string"], data))
         if all(re.fullmatch(PATTERN, cid) for cid in entry):
             return entry
-    except (DecodingError, UnicodeDecodeError):
+    except DecodingError, UnicodeDecodeError:
         pass
     raise BrokenChainError(f"what the contract holds for round {round_} is not a pair of CIDs", round_)

@@ -6,11 +6,13 @@ The transactions are the whole record. Block headers would add only unsigned fie
 from collections.abc import Iterator
 from typing import Any
 
+import rlp
 from eth.constants import BLANK_ROOT_HASH, ZERO_ADDRESS, ZERO_HASH32
 from eth.db.atomic import AtomicDB
 from eth.exceptions import VMError
 from eth.vm.execution_context import ExecutionContext
 from eth.vm.forks.shanghai import ShanghaiVM
+from eth.vm.forks.shanghai.transactions import ShanghaiLegacyTransaction
 from eth.vm.message import Message
 from eth_hash.auto import keccak
 from eth_typing import Address, BlockNumber
@@ -18,6 +20,7 @@ from eth_utils.exceptions import ValidationError
 
 from ..core.errors import RecordError
 from .node import Log, RevertedError
+from .signing import signer_of
 
 CHAIN_ID = int.from_bytes(b"Hedge")
 _GAS = 30_000_000
@@ -25,6 +28,19 @@ _GAS = 30_000_000
 
 def _raw(address: str) -> Address:
     return Address(bytes.fromhex(address[2:]))
+
+
+class _Transaction(ShanghaiLegacyTransaction):
+    """py-evm would recover the sender in pure Python, which takes longer than the rest of a small record."""
+
+    def check_signature_validity(self) -> None:
+        _ = self.sender
+
+    def get_sender(self) -> Address:
+        signature = f"{self.r:064x}{self.s:064x}{27 + self.y_parity:02x}"
+        if (sender := signer_of(keccak(self.get_message_for_signing()), signature)) is None:
+            raise ValidationError("Invalid signature")
+        return _raw(sender)
 
 
 class EmbeddedNode:
@@ -49,10 +65,10 @@ class EmbeddedNode:
 
     def submit(self, raw: bytes) -> int:
         try:
-            transaction: Any = ShanghaiVM.get_transaction_builder().decode(raw)
+            transaction: Any = rlp.decode(raw, _Transaction)
             transaction.validate()
             signed = (transaction.sender, transaction.chain_id) == (self._account, self.chain_id)
-        except Exception as error:  # py-evm, rlp and eth-keys each have errors of their own.
+        except Exception as error:  # py-evm and rlp each have errors of their own.
             raise RecordError(f"it is not a signed transaction ({type(error).__name__})") from None
         if not signed or transaction.encode() != raw:
             raise RecordError("it is not signed by the coordinator for this chain")

@@ -3,15 +3,12 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 from urllib.parse import SplitResult, urlsplit
 
 from ..core.errors import SettingError, UnavailableError
 
-T = TypeVar("T")
 
-
-def patiently(action: Callable[[], T], seconds: float) -> T:
+def patiently[T](action: Callable[[], T], seconds: float) -> T:
     """Repeat `action`, with growing pauses, while it is unavailable and `seconds` have not passed."""
     deadline, pause = time.monotonic() + seconds, 0.1
     while True:

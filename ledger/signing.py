@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
-import coincurve
+from btclib_secp256k1 import keys, recovery
 from eth_hash.auto import keccak
 
 from ..core.errors import StateError
@@ -70,8 +70,8 @@ class Domain:
         return self._digest(HELLO, node)
 
 
-def _address(public: coincurve.PublicKey) -> str:
-    return "0x" + keccak(public.format(compressed=False)[1:])[12:].hex()
+def _address(uncompressed: bytes) -> str:
+    return "0x" + keccak(uncompressed[1:])[12:].hex()
 
 
 class Signer:
@@ -81,16 +81,12 @@ class Signer:
         self.secret = secret
 
     @cached_property
-    def _key(self) -> coincurve.PrivateKey:
-        return coincurve.PrivateKey(self.secret)
-
-    @cached_property
     def address(self) -> str:
-        return _address(self._key.public_key)
+        return _address(keys.pubkey_from_prvkey(self.secret, compressed=False))
 
     def sign(self, digest: bytes) -> str:
-        signature = self._key.sign_recoverable(digest, hasher=None)
-        return (signature[:64] + bytes([27 + signature[64]])).hex()
+        signature, parity = recovery.sign(digest, self.secret)
+        return (signature + bytes([27 + parity])).hex()
 
 
 def signer_of(digest: bytes, signature: str) -> str | None:
@@ -99,7 +95,7 @@ def signer_of(digest: bytes, signature: str) -> str | None:
         raw = bytes.fromhex(signature)
         if len(raw) != 65 or raw[64] not in (27, 28) or int.from_bytes(raw[32:64]) > _HALF_ORDER:
             return None
-        return _address(coincurve.PublicKey.from_signature_and_message(raw[:64] + bytes([raw[64] - 27]), digest, None))
+        return _address(recovery.recover(digest, raw[:64], raw[64] - 27, compressed=False))
     except ValueError:
         return None
 

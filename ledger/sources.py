@@ -71,7 +71,7 @@ class Source:
             return getattr(self, name) or str(
                 yaml.safe_load(Path(self.path or "", "config.yaml").read_bytes())["ledger"][name]
             )
-        except (OSError, yaml.YAMLError, KeyError, TypeError):
+        except OSError, yaml.YAMLError, KeyError, TypeError:
             raise SettingError(f"This record is on a chain and in Kubo. Say where with --{name} URL.") from None
 
     def check_files(self, record: Record) -> None:

@@ -75,7 +75,7 @@ class Network:
         self.trained = Layout.of({self.prefix + name: state[name] for name in state if name not in frozen})
 
     @classmethod
-    def build(cls, task: Task, spec: Spec, catalogue: Catalogue, device: torch.device) -> "Network":
+    def build(cls, task: Task, spec: Spec, catalogue: Catalogue, device: torch.device) -> Network:
         """The task's model with its initial weights, which follow from the seed."""
         make = catalogue.bind("model", task.model.name, task.model.options)
         with seeded(task.seed):

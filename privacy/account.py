@@ -40,7 +40,7 @@ class Account(Section):
         releases = _merged(release for run in self.runs.values() for release in run)
         return 0.0 if self.order is None else epsilon_at(releases, delta, self.order)
 
-    def charged(self, run: str, release: Release, unit: Literal["record", "client"], order: float) -> "Account":
+    def charged(self, run: str, release: Release, unit: Literal["record", "client"], order: float) -> Account:
         """This account with one more release."""
         return Account(
             unit=unit,

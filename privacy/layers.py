@@ -27,10 +27,10 @@ class PerRecord(Protocol):
     def add_to(self, total: Tensor, factors: Tensor) -> None:
         """Add their weighted sum to `total`."""
 
-    def only(self, keep: Tensor) -> "PerRecord":
+    def only(self, keep: Tensor) -> PerRecord:
         """With zeros for the records that are not chosen."""
 
-    def of(self, records: slice) -> "PerRecord":
+    def of(self, records: slice) -> PerRecord:
         """Those of some of the records."""
 
 

@@ -36,7 +36,7 @@ class Axis:
         return [(self.at(mark), f"{100 * mark:.4g}%" if self.share else f"{mark:.5g}") for mark in self.marks]
 
     @classmethod
-    def rounded(cls, low: float, high: float, *, share: bool = False, least: float = 0) -> "Axis":
+    def rounded(cls, low: float, high: float, *, share: bool = False, least: float = 0) -> Axis:
         """From one round number to another, in about four steps of at least `least`."""
         rough = max(least, (high - low) / 5) or 0.2
         power = 10 ** math.floor(math.log10(rough))
@@ -46,13 +46,13 @@ class Axis:
         return cls(marks[0], marks[-1], marks, share=share)
 
     @classmethod
-    def of_rounds(cls, values: Sequence[float]) -> "Axis":
+    def of_rounds(cls, values: Sequence[float]) -> Axis:
         low, high = min(values), max(values)
         marks = [mark for mark in cls.rounded(low, high, least=1).marks if low <= mark <= high]
         return cls(low, high, marks)
 
     @classmethod
-    def of_settings(cls, values: Sequence[float], *, log: bool) -> "Axis":
+    def of_settings(cls, values: Sequence[float], *, log: bool) -> Axis:
         """A mark at each value, as far as there is room."""
         ordered = sorted(set(values))
         bare, marks = cls(ordered[0], ordered[-1], [], log and ordered[0] > 0), ordered[:1]
@@ -62,7 +62,7 @@ class Axis:
         return cls(bare.low, bare.high, marks, bare.log)
 
     @classmethod
-    def of_measurements(cls, values: Sequence[float], *, share: bool) -> "Axis":
+    def of_measurements(cls, values: Sequence[float], *, share: bool) -> Axis:
         """From zero; or logarithmic where a run that diverged would flatten all the rest."""
         low, high = min(values), max(values)
         if share or low < 1e-100 or high < 200 * low:

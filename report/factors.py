@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 
@@ -15,8 +15,6 @@ from ..core.catalogue import Catalogue
 from . import words
 from .runs import Result
 
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 Value = str | float | None
 """None where a key does not apply to a run."""
 RULE, ATTACK, COUNT, EPSILON = "strategy", "attack", "attack.count", "privacy.epsilon"
@@ -24,7 +22,7 @@ NO_ATTACK = "none"
 _GROUPS = ("data", "model", "privacy", "personalization", "partition", "train")
 
 
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+def grouped[T, K: Hashable](items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
@@ -98,7 +96,7 @@ class Mean:
     deviation: float | None
 
     @classmethod
-    def of(cls, values: Iterable[float | None]) -> "Mean | None":
+    def of(cls, values: Iterable[float | None]) -> Mean | None:
         """Undefined if any value is: leaving out a run that diverged would flatter the rest."""
         given = list(values)
         known = [value for value in given if value is not None]

@@ -23,7 +23,7 @@ class Result:
     """None while the run is unfinished."""
 
     @classmethod
-    def read(cls, folder: RunFolder, summary: Summary | None = None) -> "Result":
+    def read(cls, folder: RunFolder, summary: Summary | None = None) -> Result:
         summary = summary or (read_summary(folder.summary) if folder.summary.exists() else None)
         return cls(folder, read_settings(folder), read_metrics(folder.metrics), summary)
 
@@ -51,7 +51,7 @@ def read_settings(folder: RunFolder) -> Settings:
         if (version := values.pop("format")) != 1:
             raise RecordError(f"{folder.config} has format {version}, and this Hedgerow reads 1. Upgrade Hedgerow.")
         return Settings.model_validate(values)
-    except (yaml.YAMLError, ValueError, TypeError, KeyError):
+    except yaml.YAMLError, ValueError, TypeError, KeyError:
         raise RecordError(f"{folder.config} is damaged. Restore it from a copy of the run.") from None
 
 

@@ -39,7 +39,7 @@ class Consortium:
     attackers: list[str]
 
     @classmethod
-    def simulate(cls, settings: Settings, catalogue: Catalogue) -> "Consortium":
+    def simulate(cls, settings: Settings, catalogue: Catalogue) -> Consortium:
         dataset, attack = load_dataset(settings, catalogue), settings.attack
         if attack.name != "none" and hasattr(catalogue.find("attack", attack.name), "goal"):
             require_classes(dataset.spec, attack.name, attack.options)

@@ -3,12 +3,8 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from ..core.meeting import Meeting
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 
 class Crews:
@@ -19,7 +15,7 @@ class Crews:
         self._leaders = ThreadPoolExecutor(count, "site", settle_in)
         self._others: dict[int, list[ThreadPoolExecutor]] = {}
 
-    def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+    def map[Job, Result](self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
         def seated(meeting: Meeting, seat: int, job: Job) -> Result:
             with meeting.seat(seat):
                 return work(job)

@@ -58,7 +58,7 @@ def _backend_config(text: str) -> list[str]:
             section.replace("-", "_"): {key.replace("-", "_"): value for key, value in values.items()}
             for section, values in json.loads(text).items()
         }
-    except (ValueError, AttributeError):
+    except ValueError, AttributeError:
         example = '{"client_resources": {"num_cpus": 1, "num_gpus": 0.25}}'
         raise SettingError(f"--backend-config {text} is not JSON like {example}.") from None
     resources, ray = config.pop("client_resources", {}), config.pop("init_args", {})

@@ -1,6 +1,5 @@
 """What a run will cost and guarantee, worked out before it starts. Doing so also checks every setting."""
 
-import inspect
 import math
 import shutil
 import time
@@ -13,7 +12,7 @@ from ..client.budgeting import site_plan
 from ..client.training import Lesson
 from ..client.workshop import Workshop
 from ..conf.schema import Settings, Task
-from ..core.catalogue import Catalogue
+from ..core.catalogue import Catalogue, parameters
 from ..core.errors import SettingError
 from ..core.layout import encode
 from ..core.randomness import Stream
@@ -51,7 +50,7 @@ class Forecast:
     warnings: list[str]
 
     @classmethod
-    def of(cls, transition: Transition) -> "Forecast":
+    def of(cls, transition: Transition) -> Forecast:
         terms, network = transition.terms, transition.network
         task, policy = terms.task, simulated_policy(terms.task)
         if task.privacy.noise == "feddpa" and task.privacy.name != "client":
@@ -134,7 +133,7 @@ def check_parts(settings: Settings, catalogue: Catalogue) -> None:
 def attack_options(settings: Settings, catalogue: Catalogue) -> dict[str, object]:
     """The attack's options, defaults included."""
     attack = catalogue.bind("attack", settings.attack.name, settings.attack.options)
-    return {name: parameter.default for name, parameter in inspect.signature(attack).parameters.items()}
+    return {name: parameter.default for name, parameter in parameters(attack).items()}
 
 
 def estimate_seconds(forecast: Forecast, consortium: Consortium, settings: Settings, catalogue: Catalogue) -> float:

@@ -30,7 +30,7 @@ class Participant:
     folder: RunFolder
 
     @classmethod
-    def find(cls, path: Path, name: str) -> "Participant":
+    def find(cls, path: Path, name: str) -> Participant:
         """A simulated site of the run at `path`, by name."""
         folder = RunFolder(path.resolve())
         if name not in (card := _card(folder)).sites:

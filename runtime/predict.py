@@ -28,7 +28,7 @@ class Predictor:
     network: Network
 
     @classmethod
-    def load(cls, run: Path, weights: Path | None = None, parts: Path | None = None) -> "Predictor":
+    def load(cls, run: Path, weights: Path | None = None, parts: Path | None = None) -> Predictor:
         """The global model, or other `weights` of the same run. Code comes from `parts`, never from the run."""
         if not run.is_dir() or (card := read_card(run)) is None:
             raise SettingError(f"{run} has no {JSON}. Give the folder of a finished run.")
@@ -40,7 +40,7 @@ class Predictor:
         network = Network.build(card.task, card.spec, catalogue, pick_device("auto"))
         try:
             network.load(decode(file.read_bytes()))
-        except (RecordError, RuntimeError):
+        except RecordError, RuntimeError:
             raise RecordError(f"{file} is damaged, or is not a model of the run {run}. Give that run's file.") from None
         return cls(network)
 

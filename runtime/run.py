@@ -90,7 +90,7 @@ class Run:
             if (version := json.loads(file.read_bytes())["format"]) != FORMAT:
                 raise StateError(f"{file} has format {version}, and this Hedgerow reads {FORMAT}. Upgrade Hedgerow.")
             return Saved.model_validate_json(file.read_bytes())
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise StateError(f"{file} is damaged. Restore it from a backup.") from None
 
     def save(self) -> None:

@@ -43,7 +43,7 @@ class Sweep:
     jobs: list[Job]
 
     @classmethod
-    def of(cls, overrides: Sequence[str]) -> "Sweep":
+    def of(cls, overrides: Sequence[str]) -> Sweep:
         """Every combination of the values given. An experiment's `sweep` lists further sets of overrides."""
         outs = [str(item.value()) for item in parse(overrides) if item.key_or_group == "out"]
         given = [item for item in parse(overrides) if item.key_or_group != "out"]

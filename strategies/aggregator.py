@@ -1,6 +1,5 @@
 """A rule as configured: its f, the steps in front of it, and what it carries from round to round."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..conf.schema import Strategy
-from ..core.catalogue import check_options
+from ..core.catalogue import check_options, parameters
 from ..core.errors import SettingError, UnavailableError
 from ..core.layout import State
 from ..core.randomness import Stream, derive
@@ -48,7 +47,7 @@ class Aggregator:
         self.settings = settings
         self._rule = rule
         self._options = check_options(rule, "strategy", settings.options, SUPPLIED)
-        self.needs = set(inspect.signature(rule).parameters).intersection(SUPPLIED)
+        self.needs = set(parameters(rule)).intersection(SUPPLIED)
         if settings.weights == "size" and ("weights" not in self.needs or settings.before):
             raise SettingError(
                 f"strategy.weights=size works with a plain weighted rule such as fedavg, not with "

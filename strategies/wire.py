@@ -1,7 +1,7 @@
 """The messages between the coordinator and a site: JSON, and safetensors bytes that are never unpickled."""
 
 from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from flwr.app import Array, ArrayRecord, ConfigRecord, RecordDict
 from pydantic import Field, ValidationError
@@ -13,7 +13,6 @@ from ..ledger.signing import Domain
 
 HELLO, TRAIN, FINISH = "query.hello", "train", "query.finish"
 _MOST_JSON = 20_000_000
-S = TypeVar("S", bound=Section)
 
 
 class Greeting(Section):
@@ -67,7 +66,7 @@ class Request:
         return content
 
     @classmethod
-    def read(cls, content: RecordDict) -> "Request":
+    def read(cls, content: RecordDict) -> Request:
         documents = content.config_records.get("documents", ConfigRecord())
         terms, listed = documents.get("terms"), documents.get("manifests")
         manifests = [item for item in listed if isinstance(item, bytes)] if isinstance(listed, list) else []
@@ -87,7 +86,7 @@ def pack(fields: Section, data: bytes | None = None) -> RecordDict:
     return content
 
 
-def header(content: RecordDict, kind: type[S]) -> S:
+def header[S: Section](content: RecordDict, kind: type[S]) -> S:
     record = content.get("header")
     text = record.get("json") if isinstance(record, ConfigRecord) else None
     if not isinstance(text, str) or len(text) > _MOST_JSON:

@@ -1,12 +1,8 @@
 """The arguments of each command. Every module here has `register(commands)` and imports nothing heavy."""
 
 from argparse import ArgumentParser, _SubParsersAction
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    Commands = _SubParsersAction[ArgumentParser]
-else:
-    Commands = _SubParsersAction
+type Commands = _SubParsersAction[ArgumentParser]
 
 
 def command(commands: Commands, name: str, handler: str, summary: str) -> ArgumentParser:

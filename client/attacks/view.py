@@ -7,7 +7,7 @@ its place, or None to stay silent.
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Concatenate, ParamSpec
+from typing import Concatenate
 
 import torch
 from torch import Tensor
@@ -19,7 +19,6 @@ from ...core.randomness import Stream
 from ...data.records import Records
 from ..wiretap import Wiretap
 
-P = ParamSpec("P")
 Poison = Callable[[Records], Records]
 
 
@@ -64,7 +63,7 @@ class Plot:
         return (self.honest - self.mean).square().sum(0).div(max(1, len(self.honest) - 1)).sqrt()
 
 
-def omniscient(attack: Callable[Concatenate[Plot, P], Tensor]) -> Callable[Concatenate[View, P], Tensor]:
+def omniscient[**P](attack: Callable[Concatenate[Plot, P], Tensor]) -> Callable[Concatenate[View, P], Tensor]:
     """Mark an attack that takes a `Plot` and gives one update for all attackers, or one for each."""
 
     @functools.wraps(attack)

@@ -21,14 +21,14 @@ class Identity:
     certificate: x509.Certificate
 
     @classmethod
-    def authority(cls) -> "Identity":
+    def authority(cls) -> Identity:
         key, name = ec.generate_private_key(ec.SECP256R1()), "Hedgerow site"
         usage = x509.KeyUsage(False, False, False, False, False, True, True, False, False)  # Signs certificates, CRLs.
         draft = _draft(name, key).issuer_name(_named(name)).add_extension(x509.BasicConstraints(True, 0), True)
         return cls(key, draft.add_extension(usage, True).sign(key, hashes.SHA256()))
 
     @classmethod
-    def decode(cls, pem: bytes) -> "Identity":
+    def decode(cls, pem: bytes) -> Identity:
         key = serialization.load_pem_private_key(pem, None)
         if not isinstance(key, ec.EllipticCurvePrivateKey):
             raise ValueError("not an elliptic-curve key")
@@ -38,7 +38,7 @@ class Identity:
         key = self.key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
         return self.certificate.public_bytes(PEM) + key
 
-    def issue(self, name: str, hosts: Sequence[str] = ()) -> "Identity":
+    def issue(self, name: str, hosts: Sequence[str] = ()) -> Identity:
         """A client; or, with `hosts`, a server. Neither can pass for the other."""
         key = ec.generate_private_key(ec.SECP256R1())
         purpose = ExtendedKeyUsageOID.SERVER_AUTH if hosts else ExtendedKeyUsageOID.CLIENT_AUTH

@@ -127,7 +127,7 @@ def stream(lines: Iterable[bytes], recording: str, schema: Schema, dialect: Dial
 def _reading(line: bytes, number: int, names: dict[str, str], schema: Schema) -> Reading:
     try:
         values = {fold_name(key): value for key, value in json.loads(line).items()}
-    except (ValueError, AttributeError, RecursionError):
+    except ValueError, AttributeError, RecursionError:
         raise DataError(f"the stream, row {number} is not a JSON object. Send one object on each line.") from None
     if absent := [name for key, name in names.items() if key not in values and name != schema.label]:
         raise DataError(f"the stream, row {number} has no {absent[0]}. Send null for a value that is missing.")

@@ -70,13 +70,13 @@ class Gateway:
         return self.folder / "readings.sqlite"
 
     @classmethod
-    def at(cls, folder: Path) -> "Gateway":
+    def at(cls, folder: Path) -> Gateway:
         if not (folder / "authority.pem").is_file():
             raise SettingError(f"{folder} is not a gateway. Make one with `hedgerow gateway init`.")
         return cls(folder)
 
     @classmethod
-    def create(cls, folder: Path, schema: Path, hosts: Sequence[str], port: int, listen: str) -> "Gateway":
+    def create(cls, folder: Path, schema: Path, hosts: Sequence[str], port: int, listen: str) -> Gateway:
         """Devices will call the first of `hosts`. The broker's certificate is good for all, and for loopback."""
         require_new(folder)
         timing(read_schema(schema))

@@ -40,7 +40,7 @@ class Credential:
     def address(self) -> Address:
         try:
             return Address.model_validate_json((self.folder / "address.json").read_bytes())
-        except (FileNotFoundError, NotADirectoryError, ValidationError):
+        except FileNotFoundError, NotADirectoryError, ValidationError:
             raise SettingError(f"{self.folder} is not a credential. Make one with `hedgerow gateway enrol`.") from None
 
     @property

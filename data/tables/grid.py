@@ -60,7 +60,7 @@ class Grid:
     """How many fields each row has."""
     separator: str | None = None
 
-    def __getitem__(self, rows: slice) -> "Grid":
+    def __getitem__(self, rows: slice) -> Grid:
         return Grid(self.file, self.cells[rows], self.rows[rows], self.widths[rows], self.separator)
 
 

@@ -246,7 +246,7 @@ def parsed(text: bytes, file: Path) -> Schema:
         raise DataError(
             f"{file}{line}: {error.problem}. Write plain YAML: indent with spaces, quote odd text."
         ) from None
-    except (yaml.YAMLError, RecursionError):
+    except yaml.YAMLError, RecursionError:
         raise DataError(f"{file} is not plain YAML in UTF-8. Save it as that.") from None
     if not isinstance(values, dict):
         raise DataError(f"{file} holds no schema, which has the keys label and columns. {_DRAFT}.")

@@ -56,7 +56,7 @@ class Windows:
     """When each window begins."""
 
     @classmethod
-    def cut(cls, table: Table, schema: Schema, *roles: str | None) -> "Windows":
+    def cut(cls, table: Table, schema: Schema, *roles: str | None) -> Windows:
         """Rows that differ in a column of `roles` belong to different recordings."""
         time, window = timing(schema)
         length, step = round(window.seconds * _TICKS), round(window.step * _TICKS)

@@ -28,7 +28,7 @@ def private_key(path: Path, *, create: bool = False) -> ec.EllipticCurvePrivateK
         write_atomically(path, ec.generate_private_key(ec.SECP384R1()).private_bytes(_PEM, *form), private=True)
     try:
         key = serialization.load_pem_private_key(path.read_bytes(), None)
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         key = None
     if not isinstance(key, ec.EllipticCurvePrivateKey):
         raise StateError(f"The key file {path} is missing or damaged. Restore it from a backup.")
@@ -59,7 +59,7 @@ def wrap(secret: bytes, recipient: str) -> tuple[str, str]:
 def unwrap(wrapped: tuple[str, str], key: ec.EllipticCurvePrivateKey) -> bytes:
     try:
         return _cipher(key, public_key(wrapped[0])).decrypt(_NONCE, bytes.fromhex(wrapped[1]), None)
-    except (InvalidTag, ValueError):
+    except InvalidTag, ValueError:
         raise SettingError("The charter was not made for this site's key. Send the coordinator its card.") from None
 
 
