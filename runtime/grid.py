@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import Executor
 
@@ -44,12 +45,22 @@ class PollingGrid(Grid):
     ) -> Message:
         return Message(content, dst_node_id, message_type, ttl=ttl, group_id=group_id)
 
+    def pull_messages(
+        self, reply_to_message_ids: Iterable[str] | None = None, *, message_ids: Iterable[str] | None = None
+    ) -> Iterable[Message]:
+        requests = message_ids if reply_to_message_ids is None else reply_to_message_ids
+        return self.replies_to(None if requests is None else set(requests))
+
+    @abstractmethod
+    def replies_to(self, requests: set[str] | None) -> Iterable[Message]:
+        """The replies that have come since the last call, to these requests or, for None, to any."""
+
     def send_and_receive(self, messages: Iterable[Message], *, timeout: float | None = None) -> Iterable[Message]:
         waiting, replies = set(self.push_messages(messages)), []
         start, (pause, longest) = time.monotonic(), _POLL_SECONDS
         while waiting and (timeout is None or time.monotonic() - start < timeout):
             time.sleep(pause := min(1.3 * pause, longest))
-            for reply in self.pull_messages(set(waiting)):
+            for reply in self.replies_to(set(waiting)):
                 waiting.discard(reply.metadata.reply_to_message_id)
                 replies.append(reply)
         return replies
@@ -78,12 +89,14 @@ class LocalGrid(PollingGrid):
         return list(self._contexts)
 
     def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
-        replies = {next(self._ids): reply for reply in self.send_and_receive(messages)}
-        self._replies |= replies
-        return list(replies)
+        named = {next(self._ids): message for message in messages}
+        for name, message in named.items():
+            message.metadata.__dict__["_message_id"] = name
+        self._replies |= {reply.metadata.reply_to_message_id: reply for reply in self.send_and_receive(named.values())}
+        return list(named)
 
-    def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
-        return [self._replies.pop(name) for name in message_ids if name in self._replies]
+    def replies_to(self, requests: set[str] | None) -> Iterable[Message]:
+        return [self._replies.pop(name) for name in list(self._replies) if requests is None or name in requests]
 
     def send_and_receive(self, messages: Iterable[Message], *, timeout: float | None = None) -> Iterable[Message]:
         waves: tuple[list[Message], list[Message]] = [], []

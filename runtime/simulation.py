@@ -64,8 +64,8 @@ class _Stoppable(PollingGrid):
     def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
         return self._grid.push_messages(messages)
 
-    def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
-        return self._grid.pull_messages(message_ids)
+    def replies_to(self, requests: set[str] | None) -> Iterable[Message]:
+        return self._grid.pull_messages(requests)
 
 
 def simulation(

@@ -87,26 +87,32 @@ class LinkGrid(PollingGrid):
 
     def send_and_receive(self, messages: Iterable[Message], *, timeout: float | None = None) -> Iterable[Message]:
         replies = super().send_and_receive(messages, timeout=timeout)
+        for request in list(self._awaited):
+            self._close(request)
         return [reply for reply in replies if reply.metadata.src_node_id != SUPERLINK_NODE_ID]
 
-    def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
-        """Late replies to earlier requests are collected too, and dropped, so that the SuperLink can forget them."""
-        wanted, replies = set(message_ids), []
-        unanswered = [request for request, awaited in self._awaited.items() if not awaited.name]
-        answer = self._client.PullMessages(runtime.PullAppMessagesRequest(message_ids=unanswered))
+    def replies_to(self, requests: set[str] | None) -> Iterable[Message]:
+        online = set(self.get_node_ids())  # Asked first, so that a node's last reply is not missed.
+        self._sort_inbox()
+        return [
+            self._close(request)
+            for request, awaited in list(self._awaited.items())
+            if (requests is None or request in requests) and (self._fetch(awaited) or awaited.node not in online)
+        ]
+
+    def _sort_inbox(self) -> None:
+        """The SuperLink takes any message from any node, and holds it until told to forget it.
+
+        Only the first reply of the node that was asked is kept.
+        """
+        answer = self._client.PullMessages(runtime.PullAppMessagesRequest())
         for envelope, tree in zip(answer.messages_list, answer.message_object_trees, strict=True):
-            if (awaited := self._awaited.get(envelope.metadata.reply_to_message_id)) and not awaited.name:
+            awaited = self._awaited.get(envelope.metadata.reply_to_message_id)
+            if awaited and not awaited.name and envelope.metadata.src_node_id == awaited.node:
                 awaited.name = tree.object_id
                 awaited.missing = [piece.object_id for piece in iterate_object_tree(tree)]
-        for request, awaited in list(self._awaited.items()):
-            if awaited.name and (request not in wanted or self._fetch(awaited)):
-                del self._awaited[request]
-                self._client.ConfirmMessageReceived(
-                    ConfirmMessageReceivedRequest(node=_HERE, run_id=self.run.run_id, message_object_id=awaited.name)
-                )
-                if request in wanted:
-                    replies.append(_reply(request, awaited))
-        return replies
+            elif not awaited or awaited.name != tree.object_id:
+                self._forget(tree.object_id)
 
     def _fetch(self, awaited: _Awaited) -> bool:
         """Whether there is nothing more to wait for."""
@@ -115,10 +121,20 @@ class LinkGrid(PollingGrid):
                 awaited.pieces[awaited.missing[-1]] = self._pull(awaited.missing[-1])
                 awaited.missing.pop()
         except ObjectUnavailableError:
-            return awaited.node not in self.get_node_ids()
+            return False
         except ObjectPullError:
             awaited.pieces.clear()
-        return True
+        return bool(awaited.name)
+
+    def _close(self, request: str) -> Message:
+        """Without a reply the request is withdrawn, or its site would later spend ε on a round that is over."""
+        awaited = self._awaited.pop(request)
+        self._forget(awaited.name or request)
+        return _reply(request, awaited)
+
+    def _forget(self, message: str) -> None:
+        receipt = ConfirmMessageReceivedRequest(node=_HERE, run_id=self.run.run_id, message_object_id=message)
+        self._client.ConfirmMessageReceived(receipt)
 
 
 def _reply(request: str, awaited: _Awaited) -> Message:

@@ -13,7 +13,7 @@ import httpx
 from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
 from flwr.app import Context, Message, RecordDict
 from flwr.clientapp import ClientApp
-from flwr.common.constant import HEARTBEAT_MIN_INTERVAL
+from flwr.common.constant import HEARTBEAT_MIN_INTERVAL, SUPERLINK_NODE_ID
 from flwr.proto import fleet_pb2 as fleet
 from flwr.proto.heartbeat_pb2 import SendNodeHeartbeatRequest
 from flwr.proto.message_pb2 import ConfirmMessageReceivedRequest
@@ -136,10 +136,13 @@ class SuperNode:
         answer = self._fleet.PullMessages(fleet.PullMessagesRequest(node=node))
         if not answer.messages_list or not answer.message_object_trees:
             return None
-        run, tree = answer.messages_list[0].metadata.run_id, answer.message_object_trees[0]
-        names = [piece.object_id for piece in iterate_object_tree(tree)]
-        pull = make_pull_object_fn_protobuf(self._fleet.PullObject, node, run)
-        pieces = pull_objects(names, pull, initial_backoff=_POLL_SECONDS[0], backoff_cap=_POLL_SECONDS[1])
+        about, tree = answer.messages_list[0].metadata, answer.message_object_trees[0]
+        run, pieces = about.run_id, {}
+        # The SuperLink also passes on other sites' messages. One could repeat a request, and be sent the reply.
+        if about.src_node_id == SUPERLINK_NODE_ID:
+            names = [piece.object_id for piece in iterate_object_tree(tree)]
+            pull = make_pull_object_fn_protobuf(self._fleet.PullObject, node, run)
+            pieces = pull_objects(names, pull, initial_backoff=_POLL_SECONDS[0], backoff_cap=_POLL_SECONDS[1])
         receipt = ConfirmMessageReceivedRequest(node=node, run_id=run, message_object_id=tree.object_id)
         self._fleet.ConfirmMessageReceived(receipt)
         request = assemble(tree.object_id, pieces)

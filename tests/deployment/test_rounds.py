@@ -40,8 +40,8 @@ class Lossy(PollingGrid):
         self.pushed = time.monotonic()
         return names
 
-    def pull_messages(self, message_ids):
-        return [reply for reply in self.replies if reply.metadata.reply_to_message_id in message_ids]
+    def replies_to(self, requests):
+        return [reply for reply in self.replies if reply.metadata.reply_to_message_id in requests]
 
     def send_and_receive(self, messages, *, timeout=None):
         replies = super().send_and_receive(messages := list(messages), timeout=timeout)
