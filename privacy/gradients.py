@@ -71,6 +71,8 @@ def through_opacus(module: nn.Module) -> Source:
     for layer in twin.modules():
         if hasattr(layer, "inplace"):
             layer.inplace = False  # type: ignore[assignment]
+        if isinstance(layer, nn.Conv2d):  # Opacus reads a channels-last input as if it were contiguous.
+            layer.register_forward_pre_hook(lambda _, given: given[0].contiguous())
     wrapped = GradSampleModule(twin, loss_reduction="sum")
     warnings.filterwarnings("ignore", "Full backward hook is firing")
 

@@ -142,6 +142,26 @@ def test_a_users_layers_are_clipped_correctly(make):
     assert_close(workshop.clipper.clipped_sum(records, torch.arange(9), 0.3), expected)
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: nn.Conv2d(4, 4, 3, padding=1, groups=2),
+        lambda: nn.Conv2d(4, 4, 3, padding=2, dilation=2),
+        lambda: nn.Conv2d(4, 4, 3, padding="same"),
+        lambda: nn.InstanceNorm2d(4, affine=True),
+        lambda: nn.LayerNorm([4, 14, 14]),
+        lambda: nn.PReLU(4),
+    ],
+    ids=["grouped", "dilated", "same", "instance norm", "layer norm", "prelu"],
+)
+def test_a_users_image_layers_are_clipped_correctly(make):
+    layers = nn.Conv2d(3, 4, 3), nn.Tanh(), make(), nn.Flatten(), nn.Linear(784, 3)
+    workshop = Workshop(Network(nn.Sequential(*layers), IMAGES, CPU))
+    inputs, labels, records = batch(workshop)
+    expected = clipped(one_by_one(workshop.bench, inputs, labels), 0.3)
+    assert_close(workshop.clipper.clipped_sum(records, torch.arange(9), 0.3), expected)
+
+
 def test_dropout_is_allowed():
     workshop = Workshop(Network(nn.Sequential(nn.Linear(6, 8), nn.Dropout(0.5), nn.Linear(8, 3)), ROWS, CPU))
     _, _, records = batch(workshop)
