@@ -7,11 +7,15 @@ from dataclasses import dataclass
 
 import torch
 from opacus import PrivacyEngine
+from opacus.grad_sample import conv
+from opacus.utils.tensor_utils import unfold2d
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, TensorDataset
 
 MODES = "hooks", "ghost", "ew"
 warnings.filterwarnings("ignore", "Secure RNG turned off|Full backward hook is firing|grad and param do not obey")
+# Opacus reads a channels-last input as if it were contiguous, and gets wrong gradients. This keeps that layout in play.
+conv.unfold2d = lambda inputs, **shape: unfold2d(inputs.contiguous(), **shape)
 
 
 @dataclass(frozen=True)

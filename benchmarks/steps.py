@@ -14,7 +14,7 @@ from hedgerow.core.randomness import Stream
 from hedgerow.models.network import Network
 from hedgerow.privacy.mechanisms import add_noise
 from hedgerow.runtime.configure import configure
-from torch import Tensor
+from torch import Tensor, nn
 
 from .plain import MODES, Style, stepper, without_in_place
 from .sweeps import markdown
@@ -42,7 +42,18 @@ def peers(network: Network, inputs: Tensor, labels: Tensor, *, private: bool) ->
                 _, step = stepper(template, style := Style(mode, channels_last), LR, len(labels))
                 step(inputs, labels)
                 steps[style] = functools.partial(step, inputs, labels)
+    changes = {style: _noiseless_change(template, style, inputs, labels) for style in steps}
+    first = next(iter(changes.values()))
+    if wrong := [str(style) for style, change in changes.items() if not (change - first).norm() <= first.norm() / 20]:
+        raise RuntimeError(f"the peer takes another step under {'; '.join(wrong)}")
     return steps
+
+
+def _noiseless_change(template: nn.Module, style: Style, inputs: Tensor, labels: Tensor) -> Tensor:
+    model, step = stepper(template, style, 1.0, len(labels), sigma=0.0)
+    step(inputs, labels)
+    pairs = zip(model.parameters(), template.parameters(), strict=True)
+    return torch.cat([(after - before).detach().flatten() for after, before in pairs])
 
 
 def best_style(steps: dict[Style, Callable[[], None]], calls: int = 1) -> Style:
