@@ -1,4 +1,4 @@
-"""Two sources of per-record gradients: one backward pass for common layers, and Opacus for the rest."""
+"""Two sources of per-record gradients: one backward pass for known layers, and Opacus's hooks for the rest."""
 
 import copy
 import warnings
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.autograd.graph import get_gradient_edge
 
 from ..core.errors import SettingError
-from .layers import Explicit, PerRecord, Rule, rule_for
+from .layers import Explicit, Parts, PerRecord, Rule, rule_for
 
 Losses = Callable[[nn.Module], Tensor]
 """Runs a module on one batch and gives each record's loss."""
@@ -55,10 +55,25 @@ class OnePass:
 
 
 def one_pass(module: nn.Module) -> Source | None:
-    """None unless there is a rule for every trained layer."""
+    """None unless Hedgerow or Opacus has a formula for every trained layer."""
     layers = [layer for layer in module.modules() if _trained(layer, recurse=False)]
-    rules = {layer: rule for layer in layers if (rule := rule_for(layer))}
+    rules = {layer: rule for layer in layers if (rule := rule_for(layer) or _opacus_rule(layer))}
     return OnePass(module, rules) if len(rules) == len(layers) else None
+
+
+def _opacus_rule(layer: nn.Module) -> Rule | None:
+    """Opacus's formula for the layer, without its hooks, which fail on a residual `+=`."""
+    from opacus import GradSampleModule
+
+    if (sampler := GradSampleModule.GRAD_SAMPLERS.get(type(layer))) is None:
+        return None
+
+    def rule(layer: nn.Module, inputs: Tensor, outputs: Tensor) -> Parts:
+        found = sampler(layer, [inputs.contiguous()], outputs.contiguous())
+        trained = _trained(layer, recurse=False).items()
+        return {name: Explicit(_stored(found[value], value).reshape(len(inputs), -1)) for name, value in trained}
+
+    return rule
 
 
 def through_opacus(module: nn.Module) -> Source:
