@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
+from torch.utils.hooks import RemovableHandle
 
 from ..conf.schema import Spec, Task
 from ..core.catalogue import Catalogue
@@ -69,6 +70,8 @@ class Network:
         self.staged = module if isinstance(module, Staged) else None
         self.body = self.staged.body if self.staged else module
         self.prefix = "body." if self.staged else ""
+        if len(spec.shape) == 3 and not self.staged:
+            _allow_views(module, torch.zeros(2, *spec.shape, device=device))
         self.stages: list[Stage] = [part for part in module.modules() if self.staged and isinstance(part, Stage)]
         frozen = {name for name, value in self.body.named_parameters() if not value.requires_grad}
         state = self.body.state_dict()
@@ -133,6 +136,27 @@ class Network:
 
     def outputs(self, features: Tensor) -> Tensor:
         return in_chunks(self.body, self.calibrated(features)) + self._offsets
+
+
+def _allow_views(module: nn.Module, example: Tensor) -> None:
+    """Keep images contiguous in a module that fails on channels-last ones, as `x.view(len(x), -1)` does."""
+    convolutions = [layer for layer in module.modules() if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d)]
+
+    def arrange(layout: torch.memory_format) -> list[RemovableHandle]:
+        return [
+            layer.register_forward_hook(lambda _, __, output: output.contiguous(memory_format=layout))
+            for layer in convolutions
+        ]
+
+    trial = arrange(torch.channels_last)  # As on a bench, whose kernels are stored that way.
+    try:
+        in_chunks(module, example)
+    except RuntimeError:
+        arrange(torch.contiguous_format)
+        module.register_forward_pre_hook(lambda _, given: given[0].contiguous())
+    finally:
+        for hook in trial:
+            hook.remove()
 
 
 def _replace_batch_norm(module: nn.Module) -> None:

@@ -89,3 +89,23 @@ def test_fixed_features_depend_on_their_own_record_alone(model, shape):
 def test_an_image_model_is_refused_on_a_table():
     with pytest.raises(SettingError, match="model=cnn needs images"):
         built("cnn", Spec(shape=(30,), outputs=("a", "b")))
+
+
+class Viewing(nn.Module):
+    def __init__(self, first, width):
+        super().__init__()
+        self.first, self.head = first, nn.Linear(width, 2)
+
+    def forward(self, inputs):
+        return self.head(self.first(inputs).view(len(inputs), -1))
+
+
+@pytest.mark.parametrize(("channels", "convolves"), [(1, True), (3, True), (3, False)])
+def test_a_model_may_flatten_images_with_view(channels, convolves):
+    module = Viewing(nn.Conv2d(channels, 4, 3), 144) if convolves else Viewing(nn.Identity(), 192)
+    images, labels = Stream.public(0).normal(5, channels, 8, 8), torch.arange(5) % 2
+    expected = module(images)
+    gradient = torch.autograd.grad(nn.functional.cross_entropy(expected, labels), list(module.parameters()))
+    network = Network(module, Spec(shape=images.shape[1:], outputs=("a", "b")), torch.device("cpu"))
+    torch.testing.assert_close(network.outputs(images), expected)
+    torch.testing.assert_close(Bench(network).gradient(images, labels), gradient)

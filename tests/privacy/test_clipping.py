@@ -142,9 +142,23 @@ def test_a_users_layers_are_clipped_correctly(make):
     assert_close(workshop.clipper.clipped_sum(records, torch.arange(9), 0.3), expected)
 
 
+class Residual(nn.Sequential):
+    def forward(self, inputs):
+        outputs = super().forward(inputs)
+        outputs += inputs
+        return outputs
+
+
+class Viewing(nn.Module):
+    def forward(self, inputs):
+        return inputs.view(len(inputs), -1)
+
+
 @pytest.mark.parametrize(
     "make",
     [
+        Viewing,
+        lambda: Residual(nn.Conv2d(4, 4, 3, padding=1, groups=4)),
         lambda: nn.Conv2d(4, 4, 3, padding=1, groups=2),
         lambda: nn.Conv2d(4, 4, 3, padding=2, dilation=2),
         lambda: nn.Conv2d(4, 4, 3, padding="same"),
@@ -152,7 +166,7 @@ def test_a_users_layers_are_clipped_correctly(make):
         lambda: nn.LayerNorm([4, 14, 14]),
         lambda: nn.PReLU(4),
     ],
-    ids=["grouped", "dilated", "same", "instance norm", "layer norm", "prelu"],
+    ids=["view", "residual", "grouped", "dilated", "same", "instance norm", "layer norm", "prelu"],
 )
 def test_a_users_image_layers_are_clipped_correctly(make):
     layers = nn.Conv2d(3, 4, 3), nn.Tanh(), make(), nn.Flatten(), nn.Linear(784, 3)
