@@ -57,8 +57,12 @@ class OnePass:
 def one_pass(module: nn.Module) -> Source | None:
     """None unless Hedgerow or Opacus has a formula for every trained layer."""
     layers = [layer for layer in module.modules() if _trained(layer, recurse=False)]
-    rules = {layer: rule for layer in layers if (rule := rule_for(layer) or _opacus_rule(layer))}
+    rules = {layer: rule for layer in layers if (rule := _rule(layer))}
     return OnePass(module, rules) if len(rules) == len(layers) else None
+
+
+def _rule(layer: nn.Module) -> Rule | None:
+    return rule_for(layer) or _opacus_rule(layer)
 
 
 def _opacus_rule(layer: nn.Module) -> Rule | None:
@@ -134,7 +138,7 @@ def checked_source(module: nn.Module, losses: Callable[[nn.Module, slice], Tenso
                 continue
             culprit = _first_wrong(module, source, losses)
         except (RuntimeError, KeyError, NotImplementedError, ValueError) as error:
-            unknown = [name for name, layer in layers.items() if _trained(layer, recurse=False) and not rule_for(layer)]
+            unknown = [name for name, layer in layers.items() if _trained(layer, recurse=False) and not _rule(layer)]
             culprit = f"{unknown[0] if unknown else 'the model itself'} ({str(error).splitlines()[0]})"
         finally:
             for layer, rate in zip(dropout, rates, strict=True):

@@ -176,6 +176,12 @@ def test_a_users_image_layers_are_clipped_correctly(make):
     assert_close(workshop.clipper.clipped_sum(records, torch.arange(9), 0.3), expected)
 
 
+def test_a_refusal_names_the_layer_without_a_formula():
+    layers = nn.Conv2d(3, 4, 3, dilation=2), Residual(nn.PReLU(4)), nn.Flatten(), nn.Linear(576, 3)
+    with pytest.raises(SettingError, match=r"layer 1\.0 "):
+        _ = Workshop(Network(nn.Sequential(*layers), IMAGES, CPU)).clipper
+
+
 def test_dropout_is_allowed():
     workshop = Workshop(Network(nn.Sequential(nn.Linear(6, 8), nn.Dropout(0.5), nn.Linear(8, 3)), ROWS, CPU))
     _, _, records = batch(workshop)
